@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.28)
+project(potluck LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+set(POTLUCK_TEST_PREFIX "" CACHE PATH "Where the test libraries are. Without it, no tests are built.")
+
+# A fused multiply-add rounds once where two operations round twice, and steps must have the same bits everywhere.
+add_compile_options(-ffp-contract=off -fno-math-errno)
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers -Werror)
+include_directories(src)
+
+find_package(Threads REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(CURL REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
+find_package(hwy REQUIRED)
+find_package(spdlog REQUIRED)
+find_library(SODIUM sodium REQUIRED)
+
+# One library for each folder. tests/test_layout.py checks which folders each may include.
+function(potluck_folder name)
+  file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
+  if(NOT sources)
+    return()
+  endif()
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+potluck_folder(base Threads::Threads OpenSSL::Crypto ICU::uc spdlog::spdlog ${SODIUM})
+potluck_folder(spec base)
+potluck_folder(data spec)
+potluck_folder(weights data)
+potluck_folder(codec weights hwy::hwy)
+potluck_folder(update codec)

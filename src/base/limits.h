@@ -1,0 +1,36 @@
+// Bounds on what files, users and peers may ask for. docs/limits.md lists them for users.
+#pragma once
+
+#include <cstdint>
+
+namespace potluck::limits {
+
+inline constexpr std::uint64_t KiB = 1024;
+inline constexpr std::uint64_t MiB = 1024 * KiB;
+inline constexpr std::uint64_t GiB = 1024 * MiB;
+
+inline constexpr std::uint64_t campaign_file_bytes = 256 * KiB;
+inline constexpr std::uint64_t text_bytes = 1 * GiB;
+inline constexpr std::uint64_t data_files = 10'000;
+inline constexpr std::uint64_t manifest_bytes = 16 * MiB;
+inline constexpr std::uint64_t model_file_json_bytes = 16 * MiB;
+inline constexpr int json_depth = 32;
+
+inline constexpr std::uint64_t parameters = 4'000'000'000;
+inline constexpr std::uint64_t rounds = 10'000'000;
+inline constexpr std::uint64_t units_per_round = 4096;
+inline constexpr std::uint64_t tokens_per_unit = 1ULL << 28;
+inline constexpr std::uint64_t tokens_per_shard = 1ULL << 22;
+inline constexpr std::uint64_t vocabulary = 1ULL << 20;
+
+// With 40 fraction bits, this many units of this size still sum within 63 bits.
+inline constexpr float value_magnitude = 1024;
+
+inline constexpr std::uint64_t name_bytes = 64;
+inline constexpr std::uint64_t note_bytes = 1000;
+inline constexpr std::uint64_t message_bytes = 16 * KiB;
+inline constexpr std::uint64_t reply_bytes = 4 * MiB;
+inline constexpr std::uint64_t details_bytes = 16 * MiB;
+inline constexpr std::uint64_t entries_per_page = 2048;
+
+}  // namespace potluck::limits

@@ -1,0 +1,135 @@
+// A campaign's immutable description. Its id is the hash of its text, which the owner signs in the first ledger entry.
+#pragma once
+
+#include "base/error.h"
+#include "base/ids.h"
+#include "spec/model.h"
+#include "spec/recipe.h"
+
+namespace potluck {
+
+enum class TokenizerKind { chars, bytes };
+constexpr auto names_of(TokenizerKind) { return std::to_array<std::string_view>({"chars", "bytes"}); }
+
+struct TokenizerSpec {
+  TokenizerKind kind = TokenizerKind::chars;
+  std::string alphabet;  // for `chars`: every character once, in rising order, which is the order of their ids
+
+  void fields(auto& field) {
+    field("kind", kind);
+    field("alphabet", alphabet, Range{0, 4 * limits::vocabulary});
+  }
+
+  std::uint32_t vocabulary() const;
+};
+
+struct Shard {
+  BlobHash hash;
+  std::uint64_t tokens = 0;
+
+  void fields(auto& field) {
+    field("hash", hash);
+    field("tokens", tokens, Range{1, limits::tokens_per_shard});
+  }
+};
+
+struct DataSpec {
+  TokenizerSpec tokenizer;
+  std::vector<Shard> train;
+  std::vector<Shard> holdout;  // restricted: the hub serves them to nobody
+
+  void fields(auto& field) {
+    field("tokenizer", tokenizer);
+    field("train", train, Range{1, 100'000});
+    field("holdout", holdout, Range{0, 100'000});
+  }
+};
+
+// The campaign ends after `rounds`, or sooner once the held-out loss or accuracy is reached.
+struct Goal {
+  std::uint64_t rounds = 1;
+  std::optional<double> loss;
+  std::optional<double> accuracy;
+
+  void fields(auto& field) {
+    field("rounds", rounds, Range{1, limits::rounds});
+    field("loss", loss, Range{0, 100});
+    field("accuracy", accuracy, Range{0, 1});
+  }
+
+  bool met_by(double heldout_loss, double heldout_accuracy) const {
+    return (loss && heldout_loss <= *loss) || (accuracy && heldout_accuracy >= *accuracy);
+  }
+};
+
+// How the hub runs a campaign. Nothing here changes the weights of any round.
+struct Policy {
+  std::uint32_t lease_seconds = 15;
+  std::uint32_t checkpoint_every = 10;
+  std::uint32_t keep_checkpoints = 4;
+  std::uint32_t evaluate_every = 1;  // 0: only at the end
+  std::string prompt;
+
+  void fields(auto& field) {
+    field("lease_seconds", lease_seconds, Range{1, 3600});
+    field("checkpoint_every", checkpoint_every, Range{1, 10'000});
+    field("keep_checkpoints", keep_checkpoints, Range{2, 100'000});
+    field("evaluate_every", evaluate_every, Range{0, limits::rounds});
+    field("prompt", prompt, Range{0, limits::note_bytes});
+  }
+};
+
+struct Manifest {
+  static constexpr std::uint32_t current_format = 1;
+
+  std::uint32_t format = current_format;
+  std::string name;
+  OwnerKey owner;
+  HubKey hub;
+  ModelSpec model;
+  DataSpec data;
+  Recipe training;
+  Goal goal;
+  Policy policy;
+
+  void fields(auto& field) {
+    field("format", format);
+    field("name", name, Range{1, limits::name_bytes});
+    field("owner", owner);
+    field("hub", hub);
+    field("model", model);
+    field("data", data);
+    field("training", training);
+    field("goal", goal);
+    field("policy", policy);
+  }
+
+  std::uint64_t tokens_per_unit() const { return std::uint64_t{training.local_steps} * training.batch * model.context; }
+  std::uint64_t tokens_per_round() const { return tokens_per_unit() * training.units_per_round; }
+
+  // Whether the weights that `rounds_done` rounds have made are due an evaluation.
+  bool evaluates_after(std::uint64_t rounds_done) const {
+    return rounds_done == goal.rounds || (policy.evaluate_every > 0 && rounds_done % policy.evaluate_every == 0);
+  }
+};
+
+// A relation between fields that does not hold, and the key of campaign.toml that is to blame.
+struct Conflict {
+  std::string key;
+  std::string message;
+};
+
+std::optional<Conflict> find_conflict(const Manifest& manifest);
+
+// A manifest that has passed every check, with what follows from it.
+struct Campaign {
+  CampaignId id;
+  std::string manifest_text;
+  Manifest manifest;
+  Graph graph;
+
+  static Result<Campaign> parse(std::string manifest_text);
+  static Result<Campaign> from(const Manifest& manifest);
+};
+
+}  // namespace potluck

@@ -1,0 +1,105 @@
+// How a campaign trains: the [training] table with every default filled in. C++20, for the engine's own build.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "base/fields.h"
+#include "base/limits.h"
+
+namespace potluck {
+
+enum class Rule { local, sync };
+constexpr auto names_of(Rule) { return std::to_array<std::string_view>({"local", "sync"}); }
+
+enum class Pace { fixed };
+constexpr auto names_of(Pace) { return std::to_array<std::string_view>({"fixed"}); }
+
+enum class Traffic { low, full };
+constexpr auto names_of(Traffic) { return std::to_array<std::string_view>({"low", "full"}); }
+
+enum class OptimizerKind { muon, adamw, lamb, sgd };
+constexpr auto names_of(OptimizerKind) { return std::to_array<std::string_view>({"muon", "adamw", "lamb", "sgd"}); }
+
+// The numbers are part of the payload format.
+enum class CodecKind : std::uint8_t { dense32 = 0, dense16 = 1, dense8 = 2, ternary = 3 };
+constexpr auto names_of(CodecKind) {
+  return std::to_array<std::string_view>({"dense32", "dense16", "dense8", "ternary"});
+}
+
+enum class Precision { automatic, float32, bfloat16 };
+constexpr auto names_of(Precision) { return std::to_array<std::string_view>({"auto", "float32", "bfloat16"}); }
+
+// Runs within each unit under the rule `local`, and at the stepper under `sync`.
+struct OptimizerSpec {
+  OptimizerKind kind = OptimizerKind::muon;
+  double learning_rate = 3e-3;
+  double muon_scale = 0.6;  // the root mean square of a hidden matrix's update, in learning rates
+  double momentum = 0.9;
+  double beta2 = 0.99;
+  double weight_decay = 0.1;
+  double clip = 1;  // the gradient's largest norm; 0 for none
+  double warmup = 0.1;
+  double final_rate = 0.1;
+
+  static constexpr double epsilon = 1e-8;
+  static constexpr int newton_schulz_steps = 5;
+  static constexpr std::array<double, 3> newton_schulz{3.4445, -4.775, 2.0315};
+  static constexpr double newton_schulz_epsilon = 1e-7;
+
+  void fields(auto& field) {
+    field("optimizer", kind);
+    field("learning_rate", learning_rate, Range{1e-9, 100});
+    field("muon_scale", muon_scale, Range{1e-3, 100});
+    field("momentum", momentum, Range{0, 0.9999});
+    field("beta2", beta2, Range{0, 0.99999});
+    field("weight_decay", weight_decay, Range{0, 10});
+    field("clip", clip, Range{0, 1e6});
+    field("warmup", warmup, Range{0, 1});
+    field("final_rate", final_rate, Range{0, 1});
+  }
+};
+
+struct Recipe {
+  Rule rule = Rule::local;
+  Pace pace = Pace::fixed;
+  Traffic traffic = Traffic::low;
+  std::uint32_t units_per_round = 4;
+  std::uint32_t batch = 12;
+  std::uint32_t local_steps = 50;  // batches in a unit, under either rule
+  std::uint64_t seed = 0;
+  Precision precision = Precision::automatic;
+  OptimizerSpec optimizer;
+  double outer_rate = 1.3;
+  double outer_momentum = 0.4;
+  CodecKind upload = CodecKind::ternary;
+  CodecKind download = CodecKind::ternary;
+  std::uint32_t upload_keep = 1024;  // of each 4,096 values
+  std::uint32_t download_keep = 1024;
+
+  void fields(auto& field) {
+    field("rule", rule);
+    field("pace", pace);
+    field("traffic", traffic);
+    field("units_per_round", units_per_round, Range{1, limits::units_per_round});
+    field("batch", batch, Range{1, 65'536});
+    field("local_steps", local_steps, Range{1, 100'000});
+    field("seed", seed, Range{0, (1ULL << 53) - 1});
+    field("precision", precision);
+    optimizer.fields(field);
+    field("outer_rate", outer_rate, Range{1e-3, 100});
+    field("outer_momentum", outer_momentum, Range{0, 0.9999});
+    field("upload", upload);
+    field("download", download);
+    field("upload_keep", upload_keep, Range{1, 4096});
+    field("download_keep", download_keep, Range{1, 4096});
+  }
+};
+
+// The defaults that go with these three choices.
+Recipe preset_recipe(Rule rule, Traffic traffic, OptimizerKind optimizer);
+
+// Rises in a line over the warm-up, then falls along a cosine. The same bits on any machine.
+double learning_rate_at(const OptimizerSpec& optimizer, std::uint64_t step, std::uint64_t total_steps);
+
+}  // namespace potluck

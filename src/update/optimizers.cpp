@@ -1,0 +1,101 @@
+#include "update/optimizers.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/threads.h"
+#include "update/matrix.h"
+
+namespace potluck {
+namespace {
+
+// By squaring, because libm's last bit differs between machines.
+double power(double base, std::uint64_t exponent) {
+  double result = 1;
+  for (; exponent > 0; exponent /= 2) {
+    if (exponent % 2 == 1) result *= base;
+    base *= base;
+  }
+  return result;
+}
+
+// Each of these replaces a gradient with a direction.
+void nesterov_direction(double momentum, const OptimizerArrays& t) {
+  const auto beta = static_cast<float>(momentum);
+  for (std::size_t i = 0; i < t.mean.size(); ++i) {
+    t.first[i] = beta * t.first[i] + t.mean[i];
+    t.mean[i] += beta * t.first[i];
+  }
+}
+
+void adam_direction(const OptimizerSpec& spec, const OptimizerArrays& t, std::uint64_t step) {
+  const auto new_share1 = static_cast<float>(1 - spec.momentum);
+  const auto new_share2 = static_cast<float>(1 - spec.beta2);
+  const auto unbias1 = static_cast<float>(1 / (1 - power(spec.momentum, step + 1)));
+  const auto unbias2 = static_cast<float>(1 / (1 - power(spec.beta2, step + 1)));
+  for (std::size_t i = 0; i < t.mean.size(); ++i) {
+    const auto g = t.mean[i];
+    t.first[i] += new_share1 * (g - t.first[i]);
+    t.second[i] += new_share2 * (g * g - t.second[i]);
+    t.mean[i] = t.first[i] * unbias1 / (std::sqrt(t.second[i] * unbias2) + static_cast<float>(OptimizerSpec::epsilon));
+  }
+}
+
+void muon_direction(const OptimizerSpec& spec, const Parameter& parameter, const OptimizerArrays& t) {
+  nesterov_direction(spec.momentum, t);
+  const auto rows = static_cast<std::size_t>(parameter.shape[0]);
+  const auto x = orthogonalize({.rows = rows, .columns = t.mean.size() / rows, .values = {t.mean.begin(), t.mean.end()}});
+  const auto size = static_cast<float>(spec.muon_scale * std::sqrt(static_cast<double>(std::max(x.rows, x.columns))));
+  for (std::size_t i = 0; i < t.mean.size(); ++i) t.mean[i] = size * x.values[i];
+}
+
+void update_tensor(const OptimizerSpec& spec, const Parameter& parameter, const OptimizerArrays& t, std::uint64_t step,
+                   double rate) {
+  if (spec.kind == OptimizerKind::sgd) {
+    nesterov_direction(spec.momentum, t);
+  } else if (spec.kind == OptimizerKind::muon && parameter.role == TensorRole::hidden_matrix) {
+    muon_direction(spec, parameter, t);
+  } else {
+    adam_direction(spec, t, step);
+  }
+  if (parameter.role != TensorRole::vector) {
+    for (std::size_t i = 0; i < t.mean.size(); ++i) t.mean[i] += static_cast<float>(spec.weight_decay) * t.weights[i];
+  }
+  if (spec.kind == OptimizerKind::lamb) {
+    const auto size = norm_of(t.weights);
+    const auto move = norm_of(t.mean);
+    if (size > 0 && move > 0) rate *= size / move;
+  }
+  for (auto& value : t.mean) value *= static_cast<float>(-rate);
+}
+
+}  // namespace
+
+bool needs_second_moment(const Recipe& recipe) {
+  return recipe.rule == Rule::sync && recipe.optimizer.kind != OptimizerKind::sgd;
+}
+
+void apply_nesterov(const Recipe& recipe, const OptimizerArrays& arrays) {
+  nesterov_direction(recipe.outer_momentum, arrays);
+  for (auto& value : arrays.mean) value *= static_cast<float>(recipe.outer_rate);
+}
+
+void apply_optimizer(const OptimizerSpec& spec, const Graph& graph, const OptimizerArrays& arrays, std::uint64_t step,
+                     std::uint64_t total_steps, unsigned threads) {
+  if (const auto norm = norm_of(arrays.mean); spec.clip > 0 && norm > spec.clip) {
+    for (auto& value : arrays.mean) value *= static_cast<float>(spec.clip / norm);
+  }
+  const auto rate = learning_rate_at(spec, step, total_steps);
+  parallel_for(graph.parameters.size(), threads, [&](std::size_t index) {
+    const auto& parameter = graph.parameters[index];
+    if (parameter.kind != TensorKind::trained) return;
+    const auto part = [&](auto all) { return all.empty() ? all : all.subspan(parameter.offset, parameter.size()); };
+    const OptimizerArrays tensor{.mean = part(arrays.mean),
+                                 .weights = part(arrays.weights),
+                                 .first = part(arrays.first),
+                                 .second = part(arrays.second)};
+    update_tensor(spec, parameter, tensor, step, rate);
+  });
+}
+
+}  // namespace potluck

@@ -1,0 +1,83 @@
+#include "weights/flat.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "base/random.h"
+#include "base/threads.h"
+
+namespace potluck {
+namespace {
+
+constexpr std::string_view index_magic = "PLARRAY1";
+
+void cut(Slices& slices, std::size_t count, TensorKind kind) {
+  const auto begin = slices.empty() ? 0 : slices.back().begin + slices.back().count;
+  for (std::size_t at = 0; at < count; at += slice_values) {
+    slices.push_back({.begin = begin + at, .count = std::min(slice_values, count - at), .kind = kind});
+  }
+}
+
+Bytes index_of(std::span<const BlobHash> pieces) {
+  auto index = copy_of(bytes_of(index_magic));
+  append(index, bytes_of(pieces));
+  return index;
+}
+
+}  // namespace
+
+Slices slices_of(const Graph& graph) {
+  Slices slices;
+  for (const auto kind : {TensorKind::trained, TensorKind::statistic, TensorKind::frozen}) {
+    cut(slices, graph.size(kind), kind);
+  }
+  return slices;
+}
+
+Slices slices_of(std::size_t count) {
+  Slices slices;
+  cut(slices, count, TensorKind::trained);
+  return slices;
+}
+
+BlobHash hash_array(const Slices& slices, std::span<const float> values, unsigned threads) {
+  std::vector<BlobHash> pieces(slices.size());
+  parallel_for(slices.size(), threads, [&](std::size_t i) { pieces[i] = hash_of(bytes_of(slices[i].of(values))); });
+  return hash_of(index_of(pieces));
+}
+
+Result<std::vector<BlobHash>> save_array(BlobSink& blobs, const Slices& slices, std::span<const float> values) {
+  std::vector<BlobHash> hashes;
+  for (const auto& slice : slices) hashes.push_back(TRY(blobs.put(bytes_of(slice.of(values)))));
+  hashes.push_back(TRY(blobs.put(index_of(hashes))));
+  return hashes;
+}
+
+Result<> load_array(BlobSource& blobs, const BlobHash& index, const Slices& slices, std::span<float> values) {
+  const auto misfit = [&] { return fail(Cause::failed, "checkpoint {} does not fit the model", index.brief()); };
+  const auto index_bytes = index_magic.size() + slices.size() * sizeof(BlobHash);
+  const auto listed = TRY(blobs.get(index, index_bytes));
+  ByteReader reader(listed);
+  if (listed.size() != index_bytes || text_of(reader.take(index_magic.size())) != index_magic) return misfit();
+  for (const auto& slice : slices) {
+    const auto into = slice.of(values);
+    const auto piece = TRY(blobs.get(reader.read<BlobHash>(), into.size_bytes()));
+    if (piece.size() != into.size_bytes()) return misfit();
+    std::memcpy(into.data(), piece.data(), piece.size());
+  }
+  return {};
+}
+
+void draw_initial_weights(const Graph& graph, std::uint64_t seed, std::span<float> weights) {
+  for (std::uint32_t lane = 0; const auto& parameter : graph.parameters) {
+    Random random(seed, Stream::initial_weights, lane++);
+    for (auto& weight : weights.subspan(parameter.offset, parameter.size())) {
+      // Box and Muller's transform. Its last bits may differ between machines, so the result travels as a blob.
+      const auto radius = std::sqrt(-2 * std::log(1 - random.fraction()));
+      const auto normal = radius * std::cos(2 * std::numbers::pi * random.fraction());
+      weight = parameter.initial_mean + parameter.initial_deviation * static_cast<float>(normal);
+    }
+  }
+}
+
+}  // namespace potluck

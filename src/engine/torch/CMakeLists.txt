@@ -1,0 +1,28 @@
+# Part of the main build, and also a project of its own that needs only C++20 and a PyTorch install:
+#   cmake -S src/engine/torch -B build/alone -DTORCH_ROOT="$(python -c 'import torch; print(torch.__path__[0])')"
+cmake_minimum_required(VERSION 3.22)
+project(potluck_engine LANGUAGES CXX)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_CXX_STANDARD 20)
+  add_compile_options(-O2 -ffp-contract=off)
+  include_directories(../..)
+  add_library(spec STATIC ../../spec/gpt2.cpp ../../spec/graph.cpp ../../spec/model.cpp ../../spec/recipe.cpp)
+  add_library(engine STATIC ../generate.cpp)
+  target_link_libraries(engine PUBLIC spec)
+endif()
+
+# Found by hand, as PyTorch's own CMake package wants the whole CUDA toolkit, and nothing here is compiled for a GPU.
+find_path(TORCH_INCLUDE ATen/ATen.h HINTS ${TORCH_ROOT}/include REQUIRED)
+foreach(name torch torch_cpu c10)
+  find_library(LIBRARY_${name} ${name} HINTS ${TORCH_ROOT}/lib REQUIRED)
+endforeach()
+
+add_library(engine_torch STATIC devices.cpp inner_optimizer.cpp layers.cpp torch_engine.cpp)
+target_include_directories(engine_torch SYSTEM PRIVATE ${TORCH_INCLUDE} ${TORCH_INCLUDE}/torch/csrc/api/include)
+# libtorch has no symbol that is called, but loading it is what registers the GPU's kernels.
+target_link_libraries(engine_torch PUBLIC engine
+  -Wl,--push-state,--no-as-needed ${LIBRARY_torch} -Wl,--pop-state ${LIBRARY_torch_cpu} ${LIBRARY_c10})
+
+add_executable(potluck-engine-test self_test.cpp)
+target_link_libraries(potluck-engine-test PRIVATE engine_torch)

@@ -1,0 +1,51 @@
+#include "engine/torch/devices.h"
+
+#include <ATen/Context.h>
+#include <ATen/Parallel.h>
+#include <ATen/Version.h>
+#include <torch/version.h>
+
+#include <cstdlib>
+
+#include "base/version.h"
+
+namespace potluck {
+namespace {
+
+// Where bfloat16 is only emulated, it is slower than 32 bits.
+bool has_bfloat16(c10::Device device) {
+  // This hook is libtorch's one way to ask for compute capability 8 without CUDA's headers.
+  if (device.is_cuda()) return at::detail::getCUDAHooks().supportsBFloat16ConvolutionWithCuDNNv8();
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
+c10::Device choose_device(Device wanted) {
+  if (wanted == Device::cpu) return c10::kCPU;
+  if (at::hasCUDA()) return c10::kCUDA;
+  if (wanted == Device::automatic) return c10::kCPU;
+  throw NoSuchDevice(
+      "this engine finds no CUDA device. Check the NVIDIA driver and run `./pixiw run build-cuda`, or use --device cpu.");
+}
+
+}  // namespace
+
+Hardware claim_hardware(const EngineOptions& options) {
+  // cuBLAS repeats its results only with a fixed workspace.
+  setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", 1);
+  at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/false);
+  at::globalContext().setDeterministicFillUninitializedMemory(false);
+  at::set_num_threads(static_cast<int>(options.threads));
+  const auto device = choose_device(options.device);
+  const auto best = has_bfloat16(device) ? Precision::bfloat16 : Precision::float32;
+  return {.device = device,
+          .arithmetic = {.engine = "potluck " + std::string(product_version) + ", libtorch " TORCH_VERSION,
+                         .device = device.is_cuda() ? "cuda" : "cpu " + at::get_cpu_capability(),
+                         .precision = options.precision == Precision::automatic ? best : options.precision,
+                         .threads = options.threads}};
+}
+
+}  // namespace potluck

@@ -1,0 +1,47 @@
+// The rules by which one ledger entry follows another. It keeps only the chain's head, so its size is constant.
+#pragma once
+
+#include "protocol/entry.h"
+#include "protocol/unit.h"
+
+namespace potluck {
+
+class Chain {
+ public:
+  explicit Chain(const Campaign& campaign);
+
+  // Fails with Cause::damaged for an entry that is forged or out of place, and with Cause::failed for one that is truly
+  // signed and yet breaks the rules. Either way the chain stays as it was.
+  Result<> extend(const Entry& entry);
+
+  // For entries that this process has checked or made already.
+  void extend_unchecked(const Entry& entry);
+
+  // The next entry, with nothing changed yet and no signature.
+  Entry draft(EntryKind kind, std::string_view details) const;
+
+  std::uint64_t length() const { return length_; }
+  const Entry& head() const { return head_; }
+  RoundIndex round() const { return head_.round; }
+  bool ended() const { return ended_; }
+  Scope scope() const { return {campaign_, head_.term}; }
+
+  // The entry that made the present weights, and the latest at which they were stored whole.
+  EntryIndex base() const { return base_; }
+  const Entry& checkpoint() const { return checkpoint_; }
+
+ private:
+  std::optional<std::string_view> broken_rule(const Entry& entry) const;
+
+  CampaignId campaign_;
+  OwnerKey owner_;
+  std::uint64_t goal_rounds_;
+  Entry head_;
+  EntryHash head_hash_;
+  Entry checkpoint_;
+  EntryIndex base_;
+  std::uint64_t length_ = 0;
+  bool ended_ = false;
+};
+
+}  // namespace potluck

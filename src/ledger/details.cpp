@@ -1,0 +1,29 @@
+#include "ledger/details.h"
+
+#include "base/json.h"
+
+namespace potluck {
+
+template <class Details>
+std::string print_details(const Details& details) {
+  return print_record(details);
+}
+
+template <class Details>
+Result<Details> parse_details(const Entry& entry, std::string_view text) {
+  if (hash_of(bytes_of(text)) != entry.details) {
+    return fail(Cause::damaged, "the details of ledger entry {} do not match their hash", entry.index.value);
+  }
+  return parse_record<Details>(text, std::format("ledger entry {}: details", entry.index.value));
+}
+
+template std::string print_details(const RoundDetails&);
+template std::string print_details(const CheckpointDetails&);
+template std::string print_details(const Evaluation&);
+template std::string print_details(const EndDetails&);
+template Result<RoundDetails> parse_details(const Entry&, std::string_view);
+template Result<CheckpointDetails> parse_details(const Entry&, std::string_view);
+template Result<Evaluation> parse_details(const Entry&, std::string_view);
+template Result<EndDetails> parse_details(const Entry&, std::string_view);
+
+}  // namespace potluck

@@ -1,0 +1,92 @@
+// How a keeper finds its place again after a stop or a crash.
+#include <ranges>
+
+#include "ledger/keeper.h"
+#include "ledger/replay.h"
+
+namespace potluck {
+namespace {
+
+Result<Submission> submission_of(const Signed& message) {
+  return Submission{.message = message, .contribution = TRY(parse_message<Contribution>(message.text))};
+}
+
+Result<> each_entry(LedgerDb& ledger, EntryIndex from, const std::function<Result<>(const Entry&)>& visit) {
+  while (true) {
+    const auto page = TRY(ledger.entries(from, limits::entries_per_page));
+    if (page.empty()) return {};
+    for (const auto& entry : page) TRY(visit(entry));
+    from.value += page.size();
+  }
+}
+
+template <class Details>
+Result<Details> read_details(LedgerDb& ledger, const Entry& entry) {
+  return parse_details<Details>(entry, TRY(ledger.details(entry.index)));
+}
+
+}  // namespace
+
+Result<Recovered> Keeper::recover() {
+  Recovered found{.chain = chain_, .oldest_round = TRY(ledger_.oldest_round())};
+  TRY(recover_chain(found));
+  TRY(recover_stepper());
+  TRY(recover_open_round());
+  blobs_.keep_only([&](const BlobHash& hash) {
+    const auto listing = ledger_.find_blob(hash);
+    return !listing || listing->has_value();  // in doubt, keep it
+  });
+  found.chain = chain_;
+  found.open_round.append_range(std::views::values(open_round_));
+  found.contributors = TRY(ledger_.contributors());
+  return found;
+}
+
+Result<> Keeper::recover_chain(Recovered& found) {
+  std::optional<Entry> round;
+  std::optional<Entry> evaluation;
+  TRY(each_entry(ledger_, {}, [&](const Entry& entry) -> Result<> {
+    TRY(chain_.extend(entry));
+    if (entry.has_checkpoint() && entry.round >= found.oldest_round) checkpoints_.push_back(entry.round);
+    if (entry.kind == EntryKind::round) round = entry;
+    if (entry.kind == EntryKind::evaluation) evaluation = entry;
+    return {};
+  }));
+  if (checkpoints_.empty()) return fail(Cause::damaged, "the ledger has no checkpoint");
+  if (evaluation) found.evaluation = TRY(read_details<Evaluation>(ledger_, *evaluation));
+  if (!round) return {};
+  const auto details = TRY(read_details<RoundDetails>(ledger_, *round));
+  for (const auto& merged : details.merged) found.last_round.push_back(TRY(submission_of(merged.contribution)));
+  return {};
+}
+
+Result<> Keeper::recover_stepper() {
+  const auto& checkpoint = chain_.checkpoint();
+  TRY(restore_checkpoint(stepper_, blobs_, checkpoint, TRY(ledger_.details(checkpoint.index))));
+  return each_entry(ledger_, checkpoint.index, [&](const Entry& entry) -> Result<> {
+    if (entry.kind != EntryKind::round) return {};
+    const auto details = TRY(read_details<RoundDetails>(ledger_, entry));
+    const auto step = TRY(replay_round(stepper_, blobs_, entry, details));
+    // Volunteers have no way around a step since the last checkpoint, so one that the disk spoilt is mended.
+    if (!blobs_.get(entry.step.hash, entry.step.bytes)) TRY(blobs_.put(step.payload.bytes));
+    return {};
+  });
+}
+
+Result<> Keeper::recover_open_round() {
+  const auto pending = TRY(ledger_.pending());
+  for (const auto& message : pending) {
+    auto submission = TRY(submission_of(message));
+    const auto& ref = submission.contribution.payload;
+    const auto payload = blobs_.get(ref.hash, ref.bytes);
+    // A unit is a pure function, so one whose result the disk spoilt is simply leased again.
+    if (!payload) continue;
+    if (!merge_) merge_.emplace(stepper_.uploads());
+    merge_->add(*payload, 1);
+    const auto slot = submission.unit().slot;
+    open_round_.emplace(slot, std::move(submission));
+  }
+  return {};
+}
+
+}  // namespace potluck

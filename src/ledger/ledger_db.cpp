@@ -1,0 +1,127 @@
+#include "ledger/ledger_db.h"
+
+namespace potluck {
+namespace {
+
+constexpr std::uint64_t schema_version = 1;
+
+constexpr const char* schema = R"(
+  BEGIN;
+  CREATE TABLE entries (position INTEGER PRIMARY KEY, header BLOB NOT NULL);
+  CREATE TABLE details (position INTEGER PRIMARY KEY, json TEXT NOT NULL);
+  CREATE TABLE pending (slot INTEGER PRIMARY KEY, envelope BLOB NOT NULL);
+  CREATE TABLE blobs (hash BLOB PRIMARY KEY, kind INTEGER NOT NULL, needed_until INTEGER NOT NULL) WITHOUT ROWID;
+  CREATE TABLE contributors (
+    key BLOB PRIMARY KEY, name TEXT NOT NULL DEFAULT '',
+    units INTEGER NOT NULL DEFAULT 0, tokens INTEGER NOT NULL DEFAULT 0) WITHOUT ROWID;
+  CREATE TABLE upkeep (oldest_round INTEGER NOT NULL, probes INTEGER NOT NULL);
+  INSERT INTO upkeep VALUES (0, 0);
+  PRAGMA user_version = 1;
+  COMMIT;
+)";
+
+}  // namespace
+
+Result<LedgerDb> LedgerDb::open(const fs::path& path, Database::Mode mode) {
+  auto database = TRY(Database::open(path, mode));
+  if (mode == Database::Mode::create) TRY(database.run_script(schema));
+  std::uint64_t version = 0;
+  TRY(database.run("PRAGMA user_version", {}, [&](const Row& row) { version = row.number(0); }));
+  if (version != schema_version) {
+    return fail(Cause::failed, "{} is in format {}, and this Potluck reads format {}. {}", path.string(), version,
+                schema_version, version > schema_version ? "Install a newer one." : "Restore it from a backup.");
+  }
+  return LedgerDb(std::move(database));
+}
+
+Result<> LedgerDb::append(const Entry& entry, std::string_view details) {
+  TRY(database_.run("INSERT INTO entries VALUES (?, ?)", {entry.index.value, entry.bytes()}));
+  return database_.run("INSERT INTO details VALUES (?, ?)", {entry.index.value, details});
+}
+
+Result<std::vector<Entry>> LedgerDb::entries(EntryIndex from, std::uint64_t count) {
+  std::vector<Entry> found;
+  TRY(database_.run("SELECT header FROM entries WHERE position >= ? ORDER BY position LIMIT ?", {from.value, count},
+                    [&](const Row& row) { found.push_back(row.as<Entry>(0)); }));
+  return found;
+}
+
+Result<std::string> LedgerDb::details(EntryIndex index) {
+  Result<std::string> found = fail(Cause::missing, "the ledger has no entry {}", index.value);
+  TRY(database_.run("SELECT json FROM details WHERE position = ?", {index.value},
+                    [&](const Row& row) { found = row.text(0); }));
+  return found;
+}
+
+Result<> LedgerDb::add_pending(const Submission& submission) {
+  const auto envelope = submission.message.encode();
+  return database_.run("INSERT OR REPLACE INTO pending VALUES (?, ?)",
+                       {std::uint64_t{submission.unit().slot}, ByteView(envelope)});
+}
+
+Result<> LedgerDb::remove_pending(std::uint32_t slot) {
+  return database_.run("DELETE FROM pending WHERE slot = ?", {std::uint64_t{slot}});
+}
+
+Result<std::vector<Signed>> LedgerDb::pending() {
+  std::vector<Signed> found;
+  TRY(database_.run("SELECT envelope FROM pending ORDER BY slot", {}, [&](const Row& row) {
+    ByteReader reader(row.bytes(0));
+    if (auto message = Signed::read(reader, limits::message_bytes)) found.push_back(std::move(*message));
+  }));
+  return found;
+}
+
+Result<> LedgerDb::list_blob(const BlobHash& hash, const BlobListing& listing) {
+  return database_.run(
+      "INSERT INTO blobs VALUES (?, ?, ?) "
+      "ON CONFLICT DO UPDATE SET needed_until = max(needed_until, excluded.needed_until)",
+      {ByteView(hash.bytes), std::uint64_t{std::to_underlying(listing.kind)}, listing.needed_until.value});
+}
+
+Result<std::optional<BlobListing>> LedgerDb::find_blob(const BlobHash& hash) {
+  std::optional<BlobListing> found;
+  TRY(database_.run("SELECT kind, needed_until FROM blobs WHERE hash = ?", {ByteView(hash.bytes)}, [&](const Row& row) {
+    found = {.kind = static_cast<BlobKind>(row.number(0)), .needed_until = {row.number(1)}};
+  }));
+  return found;
+}
+
+Result<std::vector<BlobHash>> LedgerDb::prune(RoundIndex oldest) {
+  std::vector<BlobHash> dropped;
+  TRY(database_.run("UPDATE upkeep SET oldest_round = ?", {oldest.value}));
+  TRY(database_.run("DELETE FROM blobs WHERE needed_until < ? RETURNING hash", {oldest.value},
+                    [&](const Row& row) { dropped.push_back(row.as<BlobHash>(0)); }));
+  return dropped;
+}
+
+Result<RoundIndex> LedgerDb::oldest_round() {
+  RoundIndex oldest;
+  TRY(database_.run("SELECT oldest_round FROM upkeep", {}, [&](const Row& row) { oldest = {row.number(0)}; }));
+  return oldest;
+}
+
+Result<> LedgerDb::set_name(const VolunteerKey& key, std::string_view name) {
+  return database_.run("INSERT INTO contributors (key, name) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET name = ?2",
+                       {ByteView(key.bytes), name});
+}
+
+Result<> LedgerDb::add_credit(const VolunteerKey& key, std::uint64_t tokens) {
+  return database_.run(
+      "INSERT INTO contributors (key, units, tokens) VALUES (?1, 1, ?2) "
+      "ON CONFLICT DO UPDATE SET units = units + 1, tokens = tokens + ?2",
+      {ByteView(key.bytes), tokens});
+}
+
+Result<std::map<VolunteerKey, Contributor>> LedgerDb::contributors() {
+  std::map<VolunteerKey, Contributor> found;
+  TRY(database_.run("SELECT key, name, units, tokens FROM contributors", {}, [&](const Row& row) {
+    const auto key = row.as<VolunteerKey>(0);
+    found[key] = {.key = key, .name = row.text(1), .units = row.number(2), .tokens = row.number(3)};
+  }));
+  return found;
+}
+
+Result<> LedgerDb::probe() { return database_.run("UPDATE upkeep SET probes = probes + 1"); }
+
+}  // namespace potluck

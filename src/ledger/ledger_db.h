@@ -1,0 +1,53 @@
+// The ledger's tables. Nothing else knows their SQL.
+#pragma once
+
+#include "ledger/jobs.h"
+#include "store/database.h"
+
+namespace potluck {
+
+enum class BlobKind : std::uint8_t { data = 1, checkpoint = 2, step = 3, contribution = 4 };
+
+// A blob that anyone may fetch. It is pruned once the oldest checkpoint kept is later than `needed_until`.
+struct BlobListing {
+  BlobKind kind = BlobKind::data;
+  RoundIndex needed_until{limits::rounds};
+};
+
+class LedgerDb {
+ public:
+  static Result<LedgerDb> open(const fs::path& path, Database::Mode mode);
+
+  Result<> transaction(const std::function<Result<>()>& body) { return database_.transaction(body); }
+
+  Result<> append(const Entry& entry, std::string_view details);
+  Result<std::vector<Entry>> entries(EntryIndex from, std::uint64_t count);
+  Result<std::string> details(EntryIndex index);
+
+  // The open round's contributions. Each is acknowledged, and not yet in an entry.
+  Result<> add_pending(const Submission& submission);
+  Result<> remove_pending(std::uint32_t slot);
+  Result<std::vector<Signed>> pending();
+
+  Result<> list_blob(const BlobHash& hash, const BlobListing& listing);
+  Result<std::optional<BlobListing>> find_blob(const BlobHash& hash);
+
+  // Yields the blobs that are now off the list.
+  Result<std::vector<BlobHash>> prune(RoundIndex oldest);
+  Result<RoundIndex> oldest_round();
+
+  // Credit is a running total of what the ledger holds. Names are only here, so that they can be erased.
+  Result<> set_name(const VolunteerKey& key, std::string_view name);
+  Result<> add_credit(const VolunteerKey& key, std::uint64_t tokens);
+  Result<std::map<VolunteerKey, Contributor>> contributors();
+
+  // Writes and commits, without changing anything.
+  Result<> probe();
+
+ private:
+  explicit LedgerDb(Database database) : database_(std::move(database)) {}
+
+  Database database_;
+};
+
+}  // namespace potluck

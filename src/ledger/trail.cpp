@@ -1,0 +1,62 @@
+#include "ledger/trail.h"
+
+#include <ranges>
+
+namespace potluck {
+
+// No hub keeps more checkpoints than this, even for a download that is under way.
+Trail::Trail(const Campaign& campaign)
+    : weights_bytes_(sizeof(float) * campaign.graph.size()),
+      max_checkpoints_(2 * std::size_t{campaign.manifest.policy.keep_checkpoints}) {}
+
+void Trail::add(const Entry& entry) {
+  if (entry.kind == EntryKind::term) {
+    steps_.clear();
+    checkpoints_.clear();
+  }
+  const Leg leg{.from = std::exchange(newest_, entry.weights), .entry = entry, .bytes_before = step_bytes_};
+  if (entry.kind == EntryKind::round) {
+    steps_.push_back(leg);
+    step_bytes_ += entry.step.bytes;
+  }
+  if (!entry.has_checkpoint()) return;
+  checkpoints_.push_back(leg);
+  if (checkpoints_.size() > max_checkpoints_) checkpoints_.pop_front();
+  while (!steps_.empty() && steps_.front().entry.round <= checkpoints_.front().entry.round) steps_.pop_front();
+}
+
+std::optional<Entry> Trail::next_move(const std::optional<BlobHash>& held, RoundIndex gone) const {
+  if (held == newest_ || checkpoints_.empty()) return std::nullopt;
+  const auto& checkpoint = checkpoints_.back();
+  const auto newest_first = std::views::reverse(steps_);
+  const auto step = std::ranges::find(newest_first, held, &Leg::from);
+  if (step == newest_first.end()) return checkpoint.entry;
+  if (step->entry.round > checkpoint.entry.round) return step->entry;
+  // Both ways share the steps after the checkpoint.
+  const bool cheaper = checkpoint.bytes_before - step->bytes_before <= weights_bytes_;
+  return cheaper && step->entry.round > gone ? step->entry : checkpoint.entry;
+}
+
+Result<> make_move(const Campaign& campaign, const Entry& entry, BlobSource& blobs, std::span<float> weights,
+                   std::optional<BlobHash>& held, unsigned threads) {
+  const auto slices = slices_of(campaign.graph);
+  if (entry.has_checkpoint()) {
+    held.reset();
+    TRY(load_array(blobs, entry.weights, slices, weights));
+  } else {
+    const auto format = PayloadFormat::download(campaign.graph, campaign.manifest.training, threads);
+    const auto step = TRY(blobs.get(entry.step.hash, format.max_bytes()));
+    if (const auto checked = format.check(entry.step, step); !checked) {
+      return fail(Cause::failed, "the step of round {} is not valid: {}", entry.round.value, checked.error().message);
+    }
+    held.reset();
+    format.add_to(step, 1, weights);
+    if (hash_array(slices, weights, threads) != entry.weights) {
+      return fail(Cause::failed, "the step of round {} does not give the weights in the ledger", entry.round.value);
+    }
+  }
+  held = entry.weights;
+  return {};
+}
+
+}  // namespace potluck

@@ -1,0 +1,130 @@
+// What volunteers and hubs say to each other. docs/formats.md describes each field.
+#pragma once
+
+#include "protocol/entry.h"
+#include "protocol/unit.h"
+
+namespace potluck {
+
+using Nonce = FixedBytes<struct NonceTag, 16>;
+using ProcessId = FixedBytes<struct ProcessIdTag, 8>;  // tells apart machines that share a key
+
+// The hub's signed word that a volunteer may do a unit. It needs no record at the hub, so it outlasts a restart.
+struct Lease {
+  Unit unit;
+  Signature signature;
+
+  void fields(auto& field) {
+    field("unit", unit);
+    field("signature", signature);
+  }
+
+  static Lease grant(const SecretKey& hub, const Scope& scope, const Unit& unit, const VolunteerKey& volunteer);
+  bool holds(const HubKey& hub, const Scope& scope, const VolunteerKey& volunteer) const;
+};
+
+enum class Verb { ask, renew, release };
+constexpr auto names_of(Verb) { return std::to_array<std::string_view>({"ask", "renew", "release"}); }
+
+struct Request {
+  Verb verb = Verb::ask;
+  Nonce nonce;
+  ProcessId process;
+  std::uint64_t serial = 0;  // makes each request differ from the last
+  std::string name;
+  EntryIndex next_entry;
+  bool patient = false;  // with `ask`: the hub may hold the request until it has work
+  std::optional<Lease> lease;
+  std::optional<std::string> problem;  // with `release`: why the unit failed; without one, the volunteer is leaving
+
+  void fields(auto& field) {
+    field("verb", verb);
+    field("nonce", nonce);
+    field("process", process);
+    field("serial", serial);
+    field("name", name, Range{0, limits::name_bytes});
+    field("next_entry", next_entry);
+    field("patient", patient);
+    field("lease", lease);
+    field("problem", problem, Range{0, limits::note_bytes});
+  }
+};
+
+// Its payload follows its envelope. The lease's signature serves as its nonce.
+struct Contribution {
+  Lease lease;
+  PayloadRef payload;
+  double loss = 0;
+  Arithmetic arithmetic;
+
+  void fields(auto& field) {
+    field("lease", lease);
+    field("payload", payload);
+    field("loss", loss, Range{0, 1e30});
+    field("arithmetic", arithmetic);
+  }
+};
+
+// On the wire these are words, so a volunteer can show a refusal that is newer than it is.
+enum class RefusalCode {
+  malformed,
+  truncated,
+  oversized,
+  bad_signature,
+  stale_nonce,
+  replayed,
+  never_leased,
+  not_finite,
+  too_late,
+  paused,
+  busy,
+};
+constexpr auto names_of(RefusalCode) {
+  return std::to_array<std::string_view>({"malformed", "truncated", "oversized", "bad_signature", "stale_nonce",
+                                          "replayed", "never_leased", "not_finite", "too_late", "paused", "busy"});
+}
+
+struct Refusal {
+  std::string code;
+  std::string message;
+
+  void fields(auto& field) {
+    field("code", code, Range{1, limits::name_bytes});
+    field("message", message, Range{0, limits::note_bytes});
+  }
+
+  static Refusal of(RefusalCode code, std::string_view message);
+  bool is(RefusalCode other) const { return code == name_of(other); }
+};
+
+struct Reply {
+  BlobHash answers;  // the hash of the envelope that it answers, so that an old reply cannot pass for it
+  Nonce nonce;
+  std::optional<Refusal> refusal;
+  std::uint64_t ledger_length = 0;
+  std::vector<Entry> entries;  // from the request's `next_entry`, if that is recent
+  RoundIndex oldest_round;     // earlier steps and checkpoints are pruned
+  std::optional<double> loss;  // the latest held-out one
+  std::optional<Lease> lease;
+  std::optional<std::string> waiting_for;
+
+  void fields(auto& field) {
+    field("answers", answers);
+    field("nonce", nonce);
+    field("refusal", refusal);
+    field("ledger_length", ledger_length);
+    field("entries", entries, Range{0, limits::entries_per_page});
+    field("oldest_round", oldest_round);
+    field("loss", loss);
+    field("lease", lease);
+    field("waiting_for", waiting_for, Range{0, limits::note_bytes});
+  }
+};
+
+// For Request, Contribution, Reply and Status.
+template <class Message>
+std::string print_message(const Message& message);
+template <class Message>
+Result<Message> parse_message(std::string_view text);
+
+}  // namespace potluck

@@ -1,0 +1,82 @@
+// How a campaign stands, for people and scripts. It is not signed: whatever must be trusted comes from the ledger.
+#pragma once
+
+#include "protocol/messages.h"
+
+namespace potluck {
+
+enum class State { running, paused, finished };
+constexpr auto names_of(State) { return std::to_array<std::string_view>({"running", "paused", "finished"}); }
+
+struct Contributor {
+  VolunteerKey key;
+  std::string name;
+  std::uint64_t units = 0;
+  std::uint64_t tokens = 0;
+
+  void fields(auto& field) {
+    field("key", key);
+    field("name", name);
+    field("units", units);
+    field("tokens", tokens);
+  }
+};
+
+// Bytes on the socket, headers included, since the hub started.
+struct TrafficCount {
+  std::uint64_t up = 0;
+  std::uint64_t down = 0;
+  std::uint64_t one_time = 0;  // the manifest, data and checkpoints, which `down` leaves out
+  std::uint64_t dense = 0;     // what a 32-bit gradient for each accepted batch would take, in one direction
+
+  void fields(auto& field) {
+    field("up", up);
+    field("down", down);
+    field("one_time", one_time);
+    field("dense", dense);
+  }
+};
+
+struct Status {
+  std::uint32_t format = 1;
+  CampaignId campaign;
+  std::string name;
+  State state = State::running;
+  std::optional<std::string> message;  // why it is paused, or what it waits for
+  RoundIndex round;
+  std::uint64_t goal_rounds = 0;
+  std::uint64_t tokens = 0;
+  std::optional<double> loss;  // held out, at `evaluated_round`
+  std::optional<double> accuracy;
+  std::optional<RoundIndex> evaluated_round;
+  std::optional<std::string> sample;
+  std::optional<double> training_loss;  // as the last round's volunteers reported it
+  BlobHash weights_hash;
+  std::uint64_t volunteers = 0;           // here now
+  std::vector<Contributor> contributors;  // those who have done most
+  RoundIndex oldest_round;
+  TrafficCount traffic;
+
+  void fields(auto& field) {
+    field("format", format);
+    field("campaign", campaign);
+    field("name", name);
+    field("state", state);
+    field("message", message);
+    field("round", round);
+    field("goal_rounds", goal_rounds);
+    field("tokens", tokens);
+    field("loss", loss);
+    field("accuracy", accuracy);
+    field("evaluated_round", evaluated_round);
+    field("sample", sample);
+    field("training_loss", training_loss);
+    field("weights_hash", weights_hash);
+    field("volunteers", volunteers);
+    field("contributors", contributors);
+    field("oldest_round", oldest_round);
+    field("traffic", traffic);
+  }
+};
+
+}  // namespace potluck

@@ -1,0 +1,50 @@
+#include "store/blob_store.h"
+
+namespace potluck {
+
+fs::path FolderBlobs::path_of(const BlobHash& hash) const {
+  const auto name = hash.hex();
+  return folder_ / name.substr(0, 2) / name;
+}
+
+Result<BlobHash> FolderBlobs::put(ByteView bytes) {
+  const auto hash = hash_of(bytes);
+  const auto path = path_of(hash);
+  TRY(make_folder(path.parent_path()));
+  // A copy that is already there is written again, as it may be damaged.
+  TRY(write_file(path, bytes));
+  return hash;
+}
+
+void FolderBlobs::remove(const BlobHash& hash) { remove_quietly(path_of(hash)); }
+
+void FolderBlobs::keep_only(const std::function<bool(const BlobHash&)>& wanted) {
+  for (const auto& part : list_folder(folder_)) {
+    for (const auto& path : list_folder(part)) {
+      const auto hash = BlobHash::parse(path.filename().string());
+      if (hash ? !wanted(*hash) : path.extension() == ".tmp") remove_quietly(path);
+    }
+  }
+}
+
+Result<Bytes> FolderBlobs::read(const BlobHash& hash, std::uint64_t max_bytes) {
+  return read_file(path_of(hash), max_bytes);
+}
+
+Result<BlobHash> MemoryBlobs::put(ByteView bytes) {
+  const auto hash = hash_of(bytes);
+  blobs[hash] = copy_of(bytes);
+  return hash;
+}
+
+void MemoryBlobs::keep_only(const std::function<bool(const BlobHash&)>& wanted) {
+  std::erase_if(blobs, [&](const auto& blob) { return !wanted(blob.first); });
+}
+
+Result<Bytes> MemoryBlobs::read(const BlobHash& hash, std::uint64_t /*max_bytes*/) {
+  const auto found = blobs.find(hash);
+  if (found == blobs.end()) return fail(Cause::missing, "there is no blob {}", hash.brief());
+  return found->second;
+}
+
+}  // namespace potluck

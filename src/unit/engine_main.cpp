@@ -1,0 +1,92 @@
+// potluck-engine: the child process that holds libtorch, so that `potluck` need not.
+#include <c10/util/Exception.h>
+#include <malloc.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <iostream>
+#include <thread>
+
+#include "base/version.h"
+#include "engine/torch/torch_engine.h"
+#include "unit/engine_channel.h"
+
+namespace potluck {
+namespace {
+
+// The parent cancels work by hanging up, and hangs up by dying. Either way, nothing here is worth finishing.
+void exit_on_hangup() {
+  pollfd watched{.fd = engine_socket, .events = POLLRDHUP};
+  TEMP_FAILURE_RETRY(::poll(&watched, 1, -1));
+  ::_exit(0);
+}
+
+// By default malloc hands each batch's activations back to the kernel, and faults them in again for the next.
+void keep_freed_memory() {
+  mallopt(M_MMAP_THRESHOLD, 32 * limits::MiB);
+  mallopt(M_TRIM_THRESHOLD, 512 * limits::MiB);
+}
+
+class EngineService {
+ public:
+  explicit EngineService(const SharedMemory& memory)
+      : values_(reinterpret_cast<float*>(memory.bytes().data()), memory.bytes().size() / sizeof(float)) {}
+
+  EngineAnswer answer(const EngineCall& call) {
+    const auto failure = [](Cause cause, const char* message) {
+      return EngineAnswer{.error = message, .cause = static_cast<std::uint32_t>(cause)};
+    };
+    try {
+      return call.setup ? set_up(*call.setup) : compute(call);
+    } catch (const NotFinite& error) {
+      return failure(Cause::not_finite, error.what());
+    } catch (const NoSuchDevice& error) {
+      return failure(Cause::input, error.what());
+    } catch (const c10::Error& error) {
+      return failure(Cause::failed, error.what_without_backtrace());
+    } catch (const std::exception& error) {
+      return failure(Cause::failed, error.what());
+    }
+  }
+
+ private:
+  EngineAnswer set_up(const EngineSetup& setup) {
+    if (setup.version != product_version) throw std::runtime_error("the engine is of another version. Build it again.");
+    graph_ = build_graph(setup.model, setup.vocabulary);
+    engine_ = make_torch_engine(graph_, setup.options);
+    return {.report = {.arithmetic = engine_->arithmetic()}};
+  }
+
+  EngineAnswer compute(const EngineCall& call) {
+    engine_->load(values_.first(graph_.size()));
+    if (call.unit) {
+      const auto result = values_.subspan(graph_.size(), graph_.size() - graph_.size(TensorKind::frozen));
+      return {.report = engine_->run_unit(*call.unit, call.tokens, result)};
+    }
+    if (call.sampling) return {.tokens = generate(*engine_, graph_.context, call.tokens, *call.sampling)};
+    return {.score = engine_->evaluate(call.tokens)};
+  }
+
+  std::span<float> values_;
+  Graph graph_;
+  std::unique_ptr<Engine> engine_;
+};
+
+}  // namespace
+}  // namespace potluck
+
+int main() {
+  using namespace potluck;
+  const auto memory = SharedMemory::map(Descriptor(engine_memory));
+  if (!memory) {
+    std::cerr << "potluck starts this program when it needs it. Run `potluck --help`.\n";
+    return 2;
+  }
+  keep_freed_memory();
+  std::thread(exit_on_hangup).detach();
+  EngineService service(*memory);
+  while (const auto call = receive_message<EngineCall>(engine_socket)) {
+    if (!send_message(engine_socket, service.answer(*call))) break;
+  }
+  ::_exit(0);
+}

@@ -40,6 +40,10 @@ struct Evaluation {
     field("accuracy", accuracy);
     field("sample", sample);
   }
+
+  bool meets(const Goal& goal) const {
+    return (goal.loss && loss && *loss <= *goal.loss) || (goal.accuracy && accuracy && *accuracy >= *goal.accuracy);
+  }
 };
 
 struct EndDetails {

@@ -34,7 +34,7 @@ struct Request {
   std::string name;
   EntryIndex next_entry;
   bool patient = false;  // with `ask`: the hub may hold the request until it has work
-  std::optional<Lease> lease;
+  std::optional<Lease> lease;  // without one, `renew` only says that the volunteer is there, and asks for news
   std::optional<std::string> problem;  // with `release`: why the unit failed; without one, the volunteer is leaving
 
   void fields(auto& field) {
@@ -102,6 +102,7 @@ struct Reply {
   Nonce nonce;
   std::optional<Refusal> refusal;
   std::uint64_t ledger_length = 0;
+  EntryHash head;
   std::vector<Entry> entries;  // from the request's `next_entry`, if that is recent
   RoundIndex oldest_round;     // earlier steps and checkpoints are pruned
   std::optional<double> loss;  // the latest held-out one
@@ -113,6 +114,7 @@ struct Reply {
     field("nonce", nonce);
     field("refusal", refusal);
     field("ledger_length", ledger_length);
+    field("head", head);
     field("entries", entries, Range{0, limits::entries_per_page});
     field("oldest_round", oldest_round);
     field("loss", loss);

@@ -56,10 +56,6 @@ struct Goal {
     field("loss", loss, Range{0, 100});
     field("accuracy", accuracy, Range{0, 1});
   }
-
-  bool met_by(double heldout_loss, double heldout_accuracy) const {
-    return (loss && heldout_loss <= *loss) || (accuracy && heldout_accuracy >= *accuracy);
-  }
 };
 
 // How the hub runs a campaign. Nothing here changes the weights of any round.

@@ -1,0 +1,77 @@
+#include "hub/hub.h"
+
+#include <algorithm>
+
+namespace potluck {
+namespace {
+
+// The fixed parts of an envelope.
+constexpr std::uint64_t envelope_bytes = 116;
+
+Duration lease_time(const Campaign& campaign) { return std::chrono::seconds(campaign.manifest.policy.lease_seconds); }
+
+}  // namespace
+
+Hub::Hub(const Campaign& campaign, const SecretKey& key, Recovered recovered, const BlobHash& seed, Time now)
+    : campaign_(campaign),
+      key_(key),
+      max_payload_bytes_(PayloadFormat::upload(campaign.graph, campaign.manifest.training).max_bytes()),
+      chain_(recovered.chain),
+      recent_{chain_.head()},
+      previous_base_(chain_.base()),
+      oldest_round_(recovered.oldest_round),
+      nonces_(seed, now),
+      roster_(lease_time(campaign) + longest_wait),
+      slots_(campaign.manifest.training.units_per_round, lease_time(campaign)),
+      contributors_(std::move(recovered.contributors)),
+      evaluation_(std::move(recovered.evaluation)) {
+  for (const auto& submission : recovered.last_round) last_round_.emplace(submission.unit().slot, submission);
+  for (const auto& submission : recovered.open_round) {
+    slots_.fill(submission.unit().slot, submission.volunteer(), now);
+    open_round_.emplace(submission.unit().slot, submission);
+  }
+  if (!evaluation_) return;
+  evaluated_ = evaluation_->round;
+  goal_met_ = evaluation_->meets(campaign.manifest.goal);
+}
+
+std::uint64_t Hub::max_contribution_bytes() const {
+  return envelope_bytes + limits::message_bytes + max_payload_bytes_;
+}
+
+std::vector<HubAction> Hub::advance(Time now) {
+  roster_.forget_absent(now);
+  plan_evaluation();
+  if (auto job = next_job(now)) {
+    closing_ = closing_ || std::holds_alternative<CloseJob>(*job);
+    jobs_.emplace_back();
+    actions_.emplace_back(std::move(*job));
+  }
+  serve_askers(now);
+  return std::exchange(actions_, {});
+}
+
+void Hub::answer(const Call& call, Reply reply, std::optional<RefusalCode> refused) {
+  reply.answers = call.envelope;
+  reply.nonce = nonces_.current();
+  reply.ledger_length = chain_.length();
+  reply.head = chain_.head().hash();
+  reply.oldest_round = oldest_round_;
+  if (evaluation_) reply.loss = evaluation_->loss;
+  if (paused_) reply.waiting_for = waiting_for();
+  if (call.next_entry && *call.next_entry >= recent_.front().index) {
+    reply.entries.assign(std::ranges::lower_bound(recent_, *call.next_entry, {}, &Entry::index), recent_.end());
+  }
+  const auto message = Signed::make(key_, Purpose::reply, chain_.scope(), print_message(reply));
+  actions_.emplace_back(Answer{.caller = call.caller, .refused = refused, .body = message.encode()});
+}
+
+void Hub::refuse(const Call& call, const Objection& objection) {
+  answer(call, {.refusal = Refusal::of(objection.code, objection.why)}, objection.code);
+}
+
+void Hub::handle_unread(Caller caller, RefusalCode code, std::string_view why) {
+  refuse({.caller = caller}, {code, std::string(why)});
+}
+
+}  // namespace potluck

@@ -1,0 +1,29 @@
+#include "hub/roster.h"
+
+#include "base/text.h"
+
+namespace potluck {
+
+Roster::Greeting Roster::greet(const Worker& worker, std::string_view name, Time now) {
+  if (present_.size() >= max_workers && !present_.contains(worker)) return Greeting::no_room;
+  const Presence presence{.name = shortened(printable(trimmed(name)), limits::name_bytes), .heard = now};
+  return present_.insert_or_assign(worker, presence).second ? Greeting::joined : Greeting::known;
+}
+
+void Roster::forget_absent(Time now) {
+  if (now - swept_ < std::chrono::seconds(1)) return;
+  swept_ = now;
+  std::erase_if(present_, [&](const auto& each) { return now - each.second.heard > absence_; });
+}
+
+std::string Roster::name_of(const VolunteerKey& key) const {
+  const auto found = present_.lower_bound({.key = key});
+  return found != present_.end() && found->first.key == key ? found->second.name : "";
+}
+
+std::string Roster::label_of(const VolunteerKey& key) const {
+  const auto name = name_of(key);
+  return name.empty() ? key.brief() : std::format("{} ({})", name, key.brief());
+}
+
+}  // namespace potluck

@@ -1,0 +1,50 @@
+// Who is here now.
+#pragma once
+
+#include <map>
+
+#include "base/clock.h"
+#include "protocol/messages.h"
+
+namespace potluck {
+
+// One volunteer's process.
+struct Worker {
+  VolunteerKey key;
+  ProcessId process;
+
+  auto operator<=>(const Worker&) const = default;
+};
+
+class Roster {
+ public:
+  static constexpr std::size_t max_workers = 100'000;
+
+  enum class Greeting { known, joined, no_room };
+
+  explicit Roster(Duration absence) : absence_(absence) {}
+
+  Greeting greet(const Worker& worker, std::string_view name, Time now);
+  bool remove(const Worker& worker) { return present_.erase(worker) > 0; }
+  void forget_absent(Time now);
+
+  std::size_t size() const { return present_.size(); }
+
+  // Safe to show. Empty if the volunteer gave none, or is not here.
+  std::string name_of(const VolunteerKey& key) const;
+
+  // For log lines.
+  std::string label_of(const VolunteerKey& key) const;
+
+ private:
+  struct Presence {
+    std::string name;
+    Time heard;
+  };
+
+  Duration absence_;
+  Time swept_;
+  std::map<Worker, Presence> present_;
+};
+
+}  // namespace potluck

@@ -1,0 +1,78 @@
+#include "hub/slots.h"
+
+#include <algorithm>
+
+namespace potluck {
+namespace {
+
+constexpr std::size_t holders_per_slot = 8;
+
+// A holder that renews and never delivers must not stall the round. It has this many times a unit's typical time, or,
+// until that is known, this many times a lease's.
+constexpr int typical_times = 4;
+constexpr int lease_times = 40;
+
+}  // namespace
+
+void Slots::open_round() {
+  std::ranges::fill(slots_, Slot{});
+  held_.clear();
+  filled_ = 0;
+}
+
+Time Slots::due(const Slot& slot) const {
+  if (slot.filled) return Time::max();
+  const auto allowed = typical_ ? std::max(lease_, typical_times * *typical_) : lease_times * lease_;
+  auto latest = Time::min();
+  for (const auto& holder : slot.holders) {
+    latest = std::max(latest, std::min(holder.heard + lease_, holder.since + allowed));
+  }
+  return latest;
+}
+
+std::optional<std::uint32_t> Slots::take(const Worker& worker, Time now) {
+  auto slot = slots_.begin();
+  if (const auto held = held_.find(worker); held != held_.end()) {
+    slot += held->second;
+  } else {
+    slot = std::ranges::min_element(slots_, {}, [&](const Slot& each) { return due(each); });
+    if (due(*slot) > now) return std::nullopt;
+  }
+  const auto index = static_cast<std::uint32_t>(slot - slots_.begin());
+  renew(worker, index, now);
+  return index;
+}
+
+void Slots::renew(const Worker& worker, std::uint32_t slot, Time now) {
+  auto& holders = slots_.at(slot).holders;
+  if (const auto found = std::ranges::find(holders, worker, &Holder::worker); found != holders.end()) {
+    found->heard = now;
+    return;
+  }
+  release(worker);
+  // One that is forgotten may still deliver, since its lease is signed.
+  if (holders.size() == holders_per_slot) release(Worker(holders.front().worker));
+  holders.push_back({.worker = worker, .since = now, .heard = now});
+  held_[worker] = slot;
+}
+
+bool Slots::release(const Worker& worker) {
+  const auto held = held_.extract(worker);
+  if (!held) return false;
+  std::erase_if(slots_[held.mapped()].holders, [&](const Holder& holder) { return holder.worker == worker; });
+  return true;
+}
+
+void Slots::fill(std::uint32_t slot, const VolunteerKey& volunteer, Time now) {
+  const auto before = std::exchange(slots_.at(slot), {.filled = true});
+  INVARIANT(!before.filled, "slot {} is filled twice", slot);
+  ++filled_;
+  for (const auto& holder : before.holders) {
+    held_.erase(holder.worker);
+    if (holder.worker.key != volunteer) continue;
+    const auto taken = now - holder.since;
+    typical_ = (3 * typical_.value_or(taken) + taken) / 4;
+  }
+}
+
+}  // namespace potluck

@@ -1,0 +1,49 @@
+// The open round's units: which are done, who works on the others, and which to lease next.
+// No lease is ever taken back. An overdue unit goes to another volunteer as well, and the first result counts.
+#pragma once
+
+#include "hub/roster.h"
+
+namespace potluck {
+
+class Slots {
+ public:
+  Slots(std::uint32_t count, Duration lease) : lease_(lease), slots_(count) {}
+
+  void open_round();
+
+  // The slot that the worker holds already, else one that nobody holds, else the one longest overdue.
+  std::optional<std::uint32_t> take(const Worker& worker, Time now);
+
+  // The slot is not filled. This also restores a lease that was granted before a restart.
+  void renew(const Worker& worker, std::uint32_t slot, Time now);
+
+  // False if it held none.
+  bool release(const Worker& worker);
+
+  void fill(std::uint32_t slot, const VolunteerKey& volunteer, Time now);
+  bool filled(std::uint32_t slot) const { return slots_.at(slot).filled; }
+  std::size_t unfilled() const { return slots_.size() - filled_; }
+
+ private:
+  struct Holder {
+    Worker worker;
+    Time since;
+    Time heard;
+  };
+
+  struct Slot {
+    std::vector<Holder> holders;
+    bool filled = false;
+  };
+
+  Time due(const Slot& slot) const;
+
+  Duration lease_;
+  std::vector<Slot> slots_;
+  std::map<Worker, std::uint32_t> held_;
+  std::size_t filled_ = 0;
+  std::optional<Duration> typical_;  // from lease to result
+};
+
+}  // namespace potluck

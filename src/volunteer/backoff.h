@@ -1,0 +1,39 @@
+// When to try again: later after each failure, and not at the same moment as every other volunteer.
+#pragma once
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/random.h"
+
+namespace potluck {
+
+class Backoff {
+ public:
+  static constexpr Duration shortest{250};
+  static constexpr Duration longest{15'000};
+
+  explicit Backoff(std::uint64_t seed) : random_(seed, Stream::faults) {}
+
+  // Yields the wait.
+  Duration fail(Time now) {
+    const auto wait = ceiling_ / 2 + Duration(random_.below(ceiling_.count() / 2));
+    ceiling_ = std::min(2 * ceiling_, longest);
+    ready_at_ = now + wait;
+    return wait;
+  }
+
+  void reset() {
+    ceiling_ = shortest;
+    ready_at_ = Time::min();
+  }
+
+  bool ready(Time now) const { return now >= ready_at_; }
+
+ private:
+  Random random_;
+  Duration ceiling_ = shortest;
+  Time ready_at_ = Time::min();
+};
+
+}  // namespace potluck

@@ -1,0 +1,150 @@
+// A volunteer's logic. It does no I/O: events and the time go in, and `advance` yields what to do.
+//
+// There are two lanes, each with one action under way at most, so that a lease is renewed while its unit runs. Every
+// action of a lane is answered by its event.
+#pragma once
+
+#include <variant>
+
+#include "base/log.h"
+#include "ledger/trail.h"
+#include "protocol/messages.h"
+#include "volunteer/backoff.h"
+
+namespace potluck {
+
+// The lane that talks.
+struct SendRequest {
+  Bytes body;
+};
+struct FetchEntries {
+  EntryIndex from;
+};
+
+// The lane that works.
+struct Move {
+  Entry entry;  // for `make_move`
+};
+struct Compute {
+  Unit unit;
+};
+struct Submit {
+  std::shared_ptr<const Bytes> body;
+};
+
+// These get no answer of their own.
+struct CancelWork {};
+struct SaveEntries {
+  std::vector<Entry> entries;
+};
+struct Exit {
+  Result<> outcome;  // on success, the weights are the campaign's last
+};
+
+using VolunteerAction =
+    std::variant<SendRequest, FetchEntries, Move, Compute, Submit, CancelWork, SaveEntries, Notice, Exit>;
+
+struct Identity {
+  SecretKey key;
+  ProcessId process;
+  std::string name;
+};
+
+class Volunteer {
+ public:
+  // The campaign must outlive it. `seed` is new at each start.
+  Volunteer(const Campaign& campaign, Identity identity, std::uint64_t seed);
+
+  // What an earlier run left. Yields how many of the entries are good.
+  std::size_t restore(std::span<const Entry> entries, std::optional<BlobHash> held);
+
+  void handle_reply(const Result<Bytes>& body, Time now);
+  void handle_entries(const Result<Bytes>& page, Time now);
+  void handle_moved(const Result<>& outcome, std::optional<BlobHash> held, Time now);
+  void handle_computed(const Result<UnitResult>& result, Time now);
+  void handle_submitted(const Result<Bytes>& body, Time now);
+
+  // Call it after each event, and a few times a second besides.
+  std::vector<VolunteerAction> advance(Time now);
+
+  // A last request, which frees the volunteer's unit for others at once.
+  Bytes farewell();
+
+  const Chain& chain() const { return chain_; }
+  std::optional<double> loss() const { return loss_; }
+  std::uint64_t units_done() const { return units_done_; }
+
+ private:
+  struct Assignment {
+    Lease lease;
+    Time since;
+    std::shared_ptr<const Bytes> body;  // once it is computed
+    BlobHash envelope;
+    double loss = 0;
+    int refusals = 0;
+  };
+
+  struct Asked {
+    Verb verb = Verb::ask;
+    BlobHash envelope;
+    std::uint64_t known_entries = 0;
+    std::optional<Unit> unit;
+  };
+
+  struct Wait {
+    std::string what;
+    Time tell_at;
+  };
+
+  void tell(std::string text, bool warning = false) { actions_.emplace_back(Notice{std::move(text), warning}); }
+  void exit(Result<> outcome);
+  Result<Reply> open_reply(const Result<Bytes>& body, const BlobHash& envelope) const;
+  void handle_trouble(const Error& error, Backoff& backoff, Time now);
+
+  // volunteer_talk.cpp
+  void plan_talk(Time now);
+  Bytes sign(Request request);
+  Result<> follow(std::span<const Entry> entries);
+  Result<> take_news(const Reply& reply, const Asked& asked);
+  void handle_refusal(const Refusal& refusal, const Asked& asked, Time now);
+  void handle_lease(const Lease& lease, Time now);
+  void become_waiting(const std::string& what, Time now);
+
+  // volunteer_work.cpp
+  void plan_work(Time now);
+  void plan_move(const Entry& entry);
+  void drop_assignment(std::string_view why);
+  void give_up(const std::string& problem, Time now);
+
+  const Campaign& campaign_;
+  Identity identity_;
+  std::uint64_t serial_;
+  Chain chain_;
+  Trail trail_;
+  std::vector<VolunteerAction> actions_;
+  bool exited_ = false;
+
+  bool talking_ = false;
+  Backoff talk_backoff_;
+  Asked asked_;
+  Nonce nonce_;
+  Time renew_at_ = Time::min();
+  std::optional<std::uint64_t> hub_length_;  // nothing while news is wanted before any more work
+  bool doubts_ledger_ = false;
+  RoundIndex oldest_round_;
+  std::optional<double> loss_;
+  std::optional<Wait> wait_;
+  std::optional<Time> trouble_told_;
+  std::optional<std::string> problem_;  // yet to be reported to the hub
+
+  enum class Work { none, moving, computing, submitting } work_ = Work::none;
+  Backoff work_backoff_;
+  std::optional<BlobHash> held_;
+  std::optional<Entry> move_;  // the latest, until it succeeds
+  RoundIndex shunned_;
+  std::optional<Assignment> assignment_;
+  int failures_ = 0;  // in a row
+  std::uint64_t units_done_ = 0;
+};
+
+}  // namespace potluck

@@ -1,0 +1,147 @@
+// The lane that follows the ledger, and asks for, renews and returns leases.
+#include "base/text.h"
+#include "volunteer/volunteer.h"
+
+namespace potluck {
+namespace {
+
+// Shorter waits come in every round, and are not worth a line.
+constexpr Duration quiet_wait = std::chrono::seconds(3);
+
+// So that two renewals may be lost.
+constexpr int renewals_per_lease = 3;
+
+}  // namespace
+
+Bytes Volunteer::sign(Request request) {
+  request.nonce = nonce_;
+  request.process = identity_.process;
+  request.serial = ++serial_;
+  request.name = identity_.name;
+  request.next_entry = {chain_.length()};
+  return Signed::make(identity_.key, Purpose::request, chain_.scope(), print_message(request)).encode();
+}
+
+Bytes Volunteer::farewell() { return sign({.verb = Verb::release}); }
+
+void Volunteer::plan_talk(Time now) {
+  if (talking_ || !talk_backoff_.ready(now)) return;
+  if (doubts_ledger_ || hub_length_ > chain_.length()) {
+    talking_ = true;
+    actions_.emplace_back(FetchEntries{{chain_.length()}});
+    return;
+  }
+  Request request{.verb = Verb::renew};
+  if (problem_) {
+    request = {.verb = Verb::release, .problem = shortened(well_formed(*problem_), limits::note_bytes)};
+  } else if (hub_length_ && !assignment_ && work_ == Work::none && work_backoff_.ready(now)) {
+    // The first answer says what the wait is for. Later ones come when it is over.
+    request = {.verb = Verb::ask, .patient = wait_.has_value()};
+  } else if (hub_length_ && now < renew_at_) {
+    return;
+  } else if (assignment_) {
+    request.lease = assignment_->lease;
+  }
+  auto body = sign(request);
+  asked_ = {.verb = request.verb,
+            .envelope = hash_of(body),
+            .known_entries = chain_.length(),
+            .unit = request.lease.transform([](const Lease& lease) { return lease.unit; })};
+  talking_ = true;
+  actions_.emplace_back(SendRequest{std::move(body)});
+}
+
+Result<> Volunteer::follow(std::span<const Entry> entries) {
+  Result<> outcome;
+  SaveEntries save;
+  for (const auto& entry : entries) {
+    outcome = chain_.extend(entry);
+    if (!outcome) break;
+    trail_.add(entry);
+    save.entries.push_back(entry);
+  }
+  if (!save.entries.empty()) actions_.emplace_back(std::move(save));
+  if (assignment_ && (assignment_->lease.unit.base < chain_.base() || chain_.ended())) {
+    drop_assignment("its round is over");
+  }
+  return outcome;
+}
+
+void Volunteer::handle_entries(const Result<Bytes>& page, Time now) {
+  talking_ = false;
+  const bool doubted = std::exchange(doubts_ledger_, false);
+  const auto before = chain_.length();
+  const auto followed = page.and_then([&](const Bytes& bytes) { return follow(read_entries(bytes)); });
+  if (chain_.length() > before) talk_backoff_.reset();
+  if (!followed && page && followed.error().cause == Cause::failed) return exit(followed);
+  if (followed && (doubted || chain_.length() > before)) return;
+  hub_length_.reset();
+  handle_trouble(followed ? Error{.message = "the hub's ledger is cut short"} : followed.error(), talk_backoff_, now);
+}
+
+Result<> Volunteer::take_news(const Reply& reply, const Asked& asked) {
+  TRY(follow(reply.entries));
+  if (reply.ledger_length < asked.known_entries ||
+      (reply.ledger_length == chain_.length() && reply.head != chain_.head().hash())) {
+    return fail(Cause::failed,
+                "the hub has rewritten the campaign's history: it lacks entries that it signed before. Ask the owner "
+                "what happened. To trust it anyway, delete this campaign's cache.");
+  }
+  nonce_ = reply.nonce;
+  hub_length_ = reply.ledger_length;
+  oldest_round_ = reply.oldest_round;
+  loss_ = reply.loss;
+  return {};
+}
+
+void Volunteer::handle_reply(const Result<Bytes>& body, Time now) {
+  talking_ = false;
+  const auto reply = open_reply(body, asked_.envelope);
+  if (!reply) {
+    // The owner may have given the hub a new key, which the ledger would show.
+    doubts_ledger_ = reply.error().cause == Cause::damaged;
+    wait_.reset();
+    return handle_trouble(reply.error(), talk_backoff_, now);
+  }
+  const bool new_nonce = reply->nonce != nonce_;
+  if (const auto taken = take_news(*reply, asked_); !taken) return exit(taken);
+  if (reply->refusal && reply->refusal->is(RefusalCode::stale_nonce) && new_nonce) return;
+  if (reply->refusal && !reply->refusal->is(RefusalCode::too_late)) return handle_refusal(*reply->refusal, asked_, now);
+
+  talk_backoff_.reset();
+  // Trouble in the other lane is over only when that lane says so.
+  if (work_backoff_.ready(now) && work_ != Work::moving && std::exchange(trouble_told_, std::nullopt)) {
+    tell("the hub is back");
+  }
+  renew_at_ = now + Duration(std::chrono::seconds(campaign_.manifest.policy.lease_seconds)) / renewals_per_lease;
+  if (asked_.verb == Verb::release) problem_.reset();
+  if (reply->refusal) return handle_refusal(*reply->refusal, asked_, now);
+  if (reply->lease && asked_.verb == Verb::ask) return handle_lease(*reply->lease, now);
+  if (reply->waiting_for) return become_waiting(*reply->waiting_for, now);
+  wait_.reset();
+}
+
+void Volunteer::handle_refusal(const Refusal& refusal, const Asked& asked, Time now) {
+  if (!refusal.is(RefusalCode::too_late) && !refusal.is(RefusalCode::never_leased)) {
+    return handle_trouble({.message = "the hub refused a request: " + refusal.message}, talk_backoff_, now);
+  }
+  if (assignment_ && assignment_->lease.unit == asked.unit) drop_assignment(refusal.message);
+}
+
+void Volunteer::handle_lease(const Lease& lease, Time now) {
+  wait_.reset();
+  const auto& recipe = campaign_.manifest.training;
+  // With entries still to fetch, the unit is not one that can be checked. The hub leases it again on the next ask.
+  if (hub_length_ > chain_.length()) return;
+  if (lease.unit.slot >= recipe.units_per_round ||
+      lease.unit != unit_for(recipe, chain_.base(), chain_.round(), lease.unit.slot)) {
+    return exit(fail(Cause::failed, "the hub leased a unit that the campaign's manifest does not allow"));
+  }
+  assignment_ = {.lease = lease, .since = now};
+}
+
+void Volunteer::become_waiting(const std::string& what, Time now) {
+  if (!wait_ || wait_->what != what) wait_ = {.what = what, .tell_at = now + quiet_wait};
+}
+
+}  // namespace potluck

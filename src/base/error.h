@@ -49,11 +49,14 @@ T take_value(Result<T>&& result) {
 }  // namespace potluck
 
 // Yields a Result's value, or returns its error from the enclosing function.
-#define TRY(...)                                                          \
-  ({                                                                      \
-    auto tried_ = (__VA_ARGS__);                                          \
-    if (!tried_) return std::unexpected(std::move(tried_).error());       \
-    ::potluck::take_value(std::move(tried_));                             \
+#define TRY(...) POTLUCK_TRY(POTLUCK_JOIN(tried_, __COUNTER__), __VA_ARGS__)
+#define POTLUCK_JOIN(a, b) POTLUCK_JOIN_EXPANDED(a, b)
+#define POTLUCK_JOIN_EXPANDED(a, b) a##b
+#define POTLUCK_TRY(name, ...) \
+  ({ \
+    auto name = (__VA_ARGS__); \
+    if (!(name)) return std::unexpected(std::move(name).error()); \
+    ::potluck::take_value(std::move(name)); \
   })
 
 // The arguments after the condition format the values that broke it.

@@ -4,6 +4,7 @@
 #include <unicode/utf8.h>
 
 #include <algorithm>
+#include <charconv>
 #include <array>
 #include <memory>
 
@@ -166,6 +167,12 @@ std::string_view trimmed(std::string_view text) {
   const auto first = text.find_first_not_of(space);
   if (first == std::string_view::npos) return {};
   return text.substr(first, text.find_last_not_of(space) - first + 1);
+}
+
+std::optional<std::uint64_t> parse_count(std::string_view digits) {
+  std::uint64_t count = 0;
+  const auto [end, code] = std::from_chars(digits.begin(), digits.end(), count);
+  return code == std::errc() && end == digits.end() ? std::optional(count) : std::nullopt;
 }
 
 }  // namespace potluck

@@ -31,4 +31,7 @@ std::string printable(std::string_view text);
 std::string shortened(std::string_view text, std::size_t max_bytes);
 std::string_view trimmed(std::string_view text);
 
+// Decimal digits and nothing else.
+std::optional<std::uint64_t> parse_count(std::string_view digits);
+
 }  // namespace potluck

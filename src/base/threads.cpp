@@ -15,24 +15,26 @@ void parallel_for(std::size_t count, unsigned threads, const std::function<void(
   work();
 }
 
-TaskThread::TaskThread() : thread_([this](const std::stop_token& stop) { work(stop); }) {}
+void sleep_for(Duration duration, const std::stop_token& stop) { TaskQueue().run_next(duration, stop); }
 
-void TaskThread::post(std::move_only_function<void()> task) {
+void TaskQueue::post(std::move_only_function<void()> task) {
   const std::scoped_lock lock(mutex_);
   tasks_.push_back(std::move(task));
   wake_.notify_one();
 }
 
-void TaskThread::work(const std::stop_token& stop) {
-  while (true) {
-    std::unique_lock lock(mutex_);
-    wake_.wait(lock, stop, [&] { return !tasks_.empty(); });
-    if (stop.stop_requested()) return;
-    auto task = std::move(tasks_.front());
-    tasks_.pop_front();
-    lock.unlock();
-    task();
-  }
+void TaskQueue::run_next(Duration patience, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  if (!wake_.wait_for(lock, stop, patience, [&] { return !tasks_.empty(); })) return;
+  auto task = std::move(tasks_.front());
+  tasks_.pop_front();
+  lock.unlock();
+  task();
 }
+
+TaskThread::TaskThread()
+    : thread_([this](const std::stop_token& stop) {
+        while (!stop.stop_requested()) queue_.run_next(std::chrono::hours(1), stop);
+      }) {}
 
 }  // namespace potluck

@@ -9,11 +9,14 @@ std::string print_details(const Details& details) {
   return print_record(details);
 }
 
+Result<> check_details(const Entry& entry, std::string_view text) {
+  if (hash_of(bytes_of(text)) == entry.details) return {};
+  return fail(Cause::damaged, "the details of ledger entry {} do not match their hash", entry.index.value);
+}
+
 template <class Details>
 Result<Details> parse_details(const Entry& entry, std::string_view text) {
-  if (hash_of(bytes_of(text)) != entry.details) {
-    return fail(Cause::damaged, "the details of ledger entry {} do not match their hash", entry.index.value);
-  }
+  TRY(check_details(entry, text));
   return parse_record<Details>(text, std::format("ledger entry {}: details", entry.index.value));
 }
 

@@ -55,7 +55,8 @@ struct EndDetails {
 template <class Details>
 std::string print_details(const Details& details);
 
-// Fails unless the text is what the entry commits to.
+// Both fail unless the text is what the entry commits to.
+Result<> check_details(const Entry& entry, std::string_view text);
 template <class Details>
 Result<Details> parse_details(const Entry& entry, std::string_view text);
 

@@ -93,15 +93,15 @@ Result<EngineAnswer> EngineProcess::call(const EngineCall& call, const std::stop
 }
 
 Result<UnitReport> EngineProcess::run_unit(const UnitTask& task, Tokens windows, const std::stop_token& stop) {
-  return call({.unit = task, .tokens = std::move(windows)}, stop).transform(&EngineAnswer::report);
+  return TRY(call({.unit = task, .tokens = std::move(windows)}, stop)).report;
 }
 
 Result<Score> EngineProcess::evaluate(Tokens windows, const std::stop_token& stop) {
-  return call({.tokens = std::move(windows)}, stop).transform(&EngineAnswer::score);
+  return TRY(call({.tokens = std::move(windows)}, stop)).score;
 }
 
 Result<Tokens> EngineProcess::generate(Tokens prompt, const Sampling& sampling, const std::stop_token& stop) {
-  return call({.sampling = sampling, .tokens = std::move(prompt)}, stop).transform(&EngineAnswer::tokens);
+  return TRY(call({.sampling = sampling, .tokens = std::move(prompt)}, stop)).tokens;
 }
 
 }  // namespace potluck

@@ -23,6 +23,7 @@ void Volunteer::plan_work(Time now) {
   } else if (chain_.ended()) {
     exit({});
   } else if (assignment_ && assignment_->body) {
+    if (wait_) return;  // a renewal will tell when the hub takes results again
     work_ = Work::submitting;
     actions_.emplace_back(Submit{assignment_->body});
   } else if (assignment_) {

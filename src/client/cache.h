@@ -1,0 +1,59 @@
+// What a volunteer keeps of a campaign between runs. All of it is checked when read, and losing it costs only downloads,
+// so a write that fails is reported once and work goes on.
+#pragma once
+
+#include <atomic>
+#include <set>
+
+#include "base/files.h"
+#include "client/remote.h"
+
+namespace potluck {
+
+class Cache {
+ public:
+  // Takes the first of the campaign's folders that no other process holds.
+  static Result<std::unique_ptr<Cache>> open(const Home& home, const CampaignId& campaign);
+  Cache(fs::path folder, Descriptor lock) : folder_(std::move(folder)), lock_(std::move(lock)) {}
+
+  // The same after a restart, so that the hub hands back the unit that was under way.
+  ProcessId process() const;
+
+  std::vector<Entry> read_ledger() const;
+  void save_entries(std::span<const Entry> entries);
+
+  // Yields their hash, by which the ledger tells whether they are of any use.
+  std::optional<BlobHash> load_weights(const Slices& slices, std::span<float> weights) const;
+  void save_weights(std::span<const float> weights);
+
+  // Fetches what is not here yet, and keeps it as it comes.
+  Result<Bytes> fetch_blob(Remote& remote, const BlobHash& hash, std::uint64_t max_bytes);
+  void forget_blob(const BlobHash& hash) const { remove_quietly(blob_path(hash)); }
+  void keep_only(const std::set<BlobHash>& blobs) const;
+
+ private:
+  fs::path blob_path(const BlobHash& hash) const { return folder_ / "blobs" / hash.hex(); }
+  void write_at(const fs::path& path, std::uint64_t offset, ByteView bytes);
+  void report(std::string_view problem);
+
+  fs::path folder_;
+  Descriptor lock_;
+  std::atomic_flag reported_;
+};
+
+class CachedBlobs final : public BlobSource {
+ public:
+  CachedBlobs(Cache& cache, Remote& remote) : cache_(cache), remote_(remote) {}
+
+ protected:
+  Result<Bytes> read(const BlobHash& hash, std::uint64_t max_bytes) override {
+    return cache_.fetch_blob(remote_, hash, max_bytes);
+  }
+  void handle_damaged(const BlobHash& hash) override { cache_.forget_blob(hash); }
+
+ private:
+  Cache& cache_;
+  Remote& remote_;
+};
+
+}  // namespace potluck

@@ -1,0 +1,78 @@
+#include "client/remote.h"
+
+#include "protocol/routes.h"
+
+namespace potluck {
+
+Result<HttpReply> Remote::send(std::string_view route, HttpCall call) {
+  call.url = std::format("{}{}{}", link_.url, routes::api, route);
+  auto reply = client_.send(call, stop_);
+  if (reply || reply.error().cause != Cause::unreachable) return reply;
+  return fail(Cause::unreachable, "cannot reach the hub at {}: {}", link_.host, reply.error().message);
+}
+
+Result<Bytes> Remote::body_of(HttpReply reply, std::string_view what) const {
+  if (reply.status == 200) return std::move(reply.body);
+  if (reply.status == 404) return fail(Cause::missing, "the hub at {} does not have {}", link_.host, what);
+  const bool moved = reply.status / 100 == 3;
+  return fail(Cause::unreachable, "cannot reach the hub at {}: its address answers with HTTP status {}{}", link_.host,
+              reply.status, moved ? ", a redirect. The link may need https://" : "");
+}
+
+Result<Bytes> Remote::fetch(std::string_view route, std::uint64_t max_bytes, std::string_view what) {
+  return body_of(TRY(send(route, {.max_bytes = max_bytes})), what);
+}
+
+Result<Campaign> Remote::campaign() {
+  const auto text = TRY(fetch("manifest", limits::manifest_bytes, "this campaign. Check the link with its owner"));
+  if (hash_of<CampaignId>(text) != link_.campaign) {
+    return fail(Cause::damaged, "the manifest from {} fails its hash: it is not the campaign in the link", link_.host);
+  }
+  return Campaign::parse(std::string(text_of(text)));
+}
+
+Result<Status> Remote::status() {
+  const auto text = TRY(fetch("status", limits::reply_bytes, "this campaign. Check the link with its owner"));
+  return parse_message<Status>(text_of(text));
+}
+
+Result<Bytes> Remote::ledger_page(EntryIndex from) {
+  return fetch(std::format("ledger/{}", from.value), limits::entries_per_page * sizeof(Entry), "this campaign");
+}
+
+Result<std::string> Remote::details(EntryIndex index) {
+  const auto what = std::format("the details of ledger entry {}", index.value);
+  return std::string(text_of(TRY(fetch(std::format("details/{}", index.value), limits::details_bytes, what))));
+}
+
+Result<> Remote::follow(Chain& chain, const std::function<Result<>(const Chain&, const Entry&)>& visit) {
+  while (true) {
+    const auto entries = read_entries(TRY(ledger_page({chain.length()})));
+    for (const auto& entry : entries) {
+      const auto before = chain;
+      TRY(chain.extend(entry));
+      TRY(visit(before, entry));
+    }
+    if (chain.length() == 0) return fail(Cause::damaged, "the hub's ledger is empty");
+    if (entries.size() < limits::entries_per_page) return {};
+  }
+}
+
+Result<Bytes> Remote::post(std::string_view route, ByteView body, Duration deadline) {
+  auto reply = TRY(send(route, {.post = body, .max_bytes = limits::reply_bytes, .deadline = deadline}));
+  // A refusal has an HTTP status to match, but so has a proxy's error page.
+  if (ByteReader reader(reply.body); Signed::read(reader, limits::reply_bytes)) return std::move(reply.body);
+  return body_of(std::move(reply), "this campaign");
+}
+
+Result<Bytes> Remote::resume(const BlobHash& hash, Bytes bytes, std::uint64_t max_bytes,
+                             std::function<void(std::uint64_t, ByteView)> watch) {
+  auto reply = TRY(send("blobs/" + hash.hex(), {.from = bytes.size(), .max_bytes = max_bytes, .watch = std::move(watch)}));
+  // With 416 there is nothing after what is here already, and the hash will tell whether that is right.
+  if (reply.status == 416) return bytes;
+  if (reply.status != 206) return body_of(std::move(reply), "blob " + hash.brief());
+  append(bytes, reply.body);
+  return bytes;
+}
+
+}  // namespace potluck

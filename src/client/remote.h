@@ -1,0 +1,46 @@
+// A campaign at its hub, over HTTP. Nothing that comes back is trusted until it is checked.
+#pragma once
+
+#include "client/link.h"
+#include "ledger/chain.h"
+#include "net/http_client.h"
+#include "protocol/status.h"
+
+namespace potluck {
+
+// For one thread at a time. What is worth another try fails with Cause::unreachable.
+class Remote : public BlobSource {
+ public:
+  Remote(Link link, std::stop_token stop) : link_(std::move(link)), client_(link_.proxy), stop_(std::move(stop)) {}
+
+  // Checked against the link.
+  Result<Campaign> campaign();
+
+  Result<Status> status();
+  Result<Bytes> ledger_page(EntryIndex from);
+  Result<std::string> details(EntryIndex index);
+
+  // Extends the chain to the ledger's end. `visit` sees each entry once it is checked, with the chain before it.
+  Result<> follow(Chain& chain, const std::function<Result<>(const Chain& before, const Entry&)>& visit);
+
+  // Yields the reply's envelope, which may hold a refusal.
+  Result<Bytes> post(std::string_view route, ByteView body, Duration deadline = {});
+
+  // Completes a blob of which `bytes` is the start. `watch` is as in HttpCall.
+  Result<Bytes> resume(const BlobHash& hash, Bytes bytes, std::uint64_t max_bytes,
+                       std::function<void(std::uint64_t, ByteView)> watch);
+
+ protected:
+  Result<Bytes> read(const BlobHash& hash, std::uint64_t max_bytes) override { return resume(hash, {}, max_bytes, {}); }
+
+ private:
+  Result<HttpReply> send(std::string_view route, HttpCall call);
+  Result<Bytes> body_of(HttpReply reply, std::string_view what) const;
+  Result<Bytes> fetch(std::string_view route, std::uint64_t max_bytes, std::string_view what);
+
+  Link link_;
+  HttpClient client_;
+  std::stop_token stop_;
+};
+
+}  // namespace potluck

@@ -1,0 +1,83 @@
+#include "client/verify.h"
+
+#include "base/log.h"
+#include "ledger/replay.h"
+
+namespace potluck {
+namespace {
+
+constexpr int max_tries = 4;
+constexpr Duration report_time = std::chrono::seconds(5);
+
+class Verifier {
+ public:
+  Verifier(const Campaign& campaign, Remote& remote, unsigned threads)
+      : campaign_(campaign), remote_(remote), stepper_(campaign, threads) {}
+
+  Result<Verification> run(RoundIndex oldest) {
+    Chain chain(campaign_);
+    TRY(remote_.follow(chain, [&](const Chain&, const Entry& entry) -> Result<> {
+      entries_.push_back(entry);
+      return {};
+    }));
+    const auto start = std::ranges::find_if(entries_, [&](const Entry& entry) {
+      return entry.has_checkpoint() && (entry.round >= oldest || entry == chain.checkpoint());
+    });
+    // The part that needs blobs goes first, before a campaign that is running prunes them.
+    TRY(restore_checkpoint(stepper_, remote_, *start, TRY(remote_.details(start->index))));
+    TRY(check(start->index.value + 1, entries_.size(), true));
+    TRY(check(0, start->index.value, false));
+    return Verification{.head = chain.head(), .rebuilt_from = start->round, .contributions = contributions_};
+  }
+
+ private:
+  Result<> check(std::size_t begin, std::size_t end, bool rebuild) {
+    Chain before(campaign_);
+    for (const auto& entry : std::span(entries_).first(end)) {
+      if (entry.index.value >= begin) TRY(check_entry(before, entry, rebuild));
+      before.extend_unchecked(entry);
+      if (clock_now() < report_at_) continue;
+      report_at_ = clock_now() + report_time;
+      log_info(std::format("{} round {} of {}", rebuild ? "rebuilding" : "checking", entry.round.value,
+                           entries_.back().round.value));
+    }
+    return {};
+  }
+
+  Result<> check_entry(const Chain& before, const Entry& entry, bool rebuild) {
+    const auto text = TRY(remote_.details(entry.index));
+    if (entry.kind == EntryKind::term && rebuild) return restore_checkpoint(stepper_, remote_, entry, text);
+    if (entry.kind != EntryKind::round) return check_details(entry, text);
+    const auto details = TRY(parse_details<RoundDetails>(entry, text));
+    TRY(check_round(campaign_, before, entry, details));
+    contributions_ += details.merged.size();
+    if (!rebuild) return {};
+    TRY(replay_round(stepper_, remote_, entry, details));
+    // The hub must also serve the step that it recorded.
+    TRY(remote_.get(entry.step.hash, entry.step.bytes));
+    return {};
+  }
+
+  const Campaign& campaign_;
+  Remote& remote_;
+  Stepper stepper_;
+  std::vector<Entry> entries_;
+  std::uint64_t contributions_ = 0;
+  Time report_at_ = clock_now() + report_time;
+};
+
+}  // namespace
+
+Result<Verification> verify_campaign(Remote& remote, unsigned threads) {
+  const auto campaign = TRY(remote.campaign());
+  auto oldest = TRY(remote.status()).oldest_round;
+  for (int tries = 1;; ++tries) {
+    auto verified = Verifier(campaign, remote, threads).run(oldest);
+    if (verified || verified.error().cause != Cause::missing || tries == max_tries) return verified;
+    // A blob that is missing is no fault if the hub has pruned it meanwhile.
+    const auto before = std::exchange(oldest, TRY(remote.status()).oldest_round);
+    if (oldest == before) return verified;
+  }
+}
+
+}  // namespace potluck

@@ -1,0 +1,17 @@
+// Checking a campaign from outside: its ledger, and that its weights follow from what the ledger records.
+#pragma once
+
+#include "client/remote.h"
+
+namespace potluck {
+
+struct Verification {
+  Entry head;
+  RoundIndex rebuilt_from;  // the oldest checkpoint that the hub keeps
+  std::uint64_t contributions = 0;
+};
+
+// Checks every entry, lease and signature, and makes every step since that checkpoint again from its contributions.
+Result<Verification> verify_campaign(Remote& remote, unsigned threads);
+
+}  // namespace potluck

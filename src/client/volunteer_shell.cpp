@@ -1,0 +1,132 @@
+#include "client/volunteer_shell.h"
+
+#include "base/threads.h"
+#include "client/workbench.h"
+#include "protocol/routes.h"
+
+namespace potluck {
+namespace {
+
+constexpr Duration tick_time{100};
+constexpr Duration request_time = std::chrono::seconds(60);
+constexpr Duration farewell_time = std::chrono::seconds(2);
+
+std::uint64_t fresh_seed() { return ByteReader(unpredictable<ProcessId>().bytes).read<std::uint64_t>(); }
+
+// The logic runs on the caller's thread. Each lane has a thread, and a connection, of its own.
+class VolunteerShell {
+ public:
+  VolunteerShell(const Campaign& campaign, const Link& link, Volunteer& volunteer, Cache& cache, EngineProcess& engine,
+                 unsigned threads)
+      : volunteer_(volunteer),
+        cache_(cache),
+        talk_remote_(link, halt_.get_token()),
+        work_remote_(link, halt_.get_token()),
+        workbench_(campaign, cache, work_remote_, engine, threads) {
+    volunteer.restore(cache.read_ledger(), workbench_.held());
+  }
+
+  // Yields nothing if it was stopped.
+  std::optional<Result<>> run(const std::stop_token& stop) {
+    {
+      TaskThread talk;
+      TaskThread work;
+      talk_ = &talk;
+      work_ = &work;
+      while (!outcome_ && !stop.stop_requested()) {
+        for (auto& action : volunteer_.advance(clock_now())) std::visit([this](auto& each) { perform(each); }, action);
+        if (!outcome_) events_.run_next(tick_time, stop);
+      }
+      halt_.request_stop();
+      cancel_.request_stop();
+    }
+    workbench_.save();
+    return outcome_;
+  }
+
+ private:
+  // Runs `task` in a lane, and hands what it yields to the logic.
+  template <class Task, class Handler>
+  void start(TaskThread* lane, Task task, Handler handler) {
+    lane->post([this, task, handler] {
+      events_.post([this, handler, result = task()] { std::invoke(handler, volunteer_, result, clock_now()); });
+    });
+  }
+
+  void perform(const SendRequest& send) {
+    start(talk_, [=, this] { return talk_remote_.post(routes::request, send.body, request_time); }, &Volunteer::handle_reply);
+  }
+
+  void perform(const FetchEntries& fetch) {
+    start(talk_, [=, this] { return talk_remote_.ledger_page(fetch.from); }, &Volunteer::handle_entries);
+  }
+
+  void perform(const Move& move) {
+    const auto moved = [this](Volunteer& volunteer, const Result<>& outcome, Time now) {
+      volunteer.handle_moved(outcome, workbench_.held(), now);
+    };
+    start(work_, [=, this] { return workbench_.move(move.entry); }, moved);
+  }
+
+  void perform(const Compute& compute) {
+    cancel_ = {};
+    const auto task = [=, this, token = cancel_.get_token()] { return workbench_.compute(compute.unit, token); };
+    start(work_, task, &Volunteer::handle_computed);
+  }
+
+  void perform(const Submit& submit) {
+    start(work_, [=, this] { return work_remote_.post(routes::contribution, *submit.body); }, &Volunteer::handle_submitted);
+  }
+
+  void perform(const CancelWork& /*cancel*/) { cancel_.request_stop(); }
+  void perform(const SaveEntries& save) { cache_.save_entries(save.entries); }
+  void perform(const Exit& exit) { outcome_ = exit.outcome; }
+  static void perform(const Notice& notice) { log_notice(notice); }
+
+  Volunteer& volunteer_;
+  Cache& cache_;
+  std::stop_source halt_;
+  std::stop_source cancel_;
+  Remote talk_remote_;
+  Remote work_remote_;
+  Workbench workbench_;
+  TaskQueue events_;
+  TaskThread* talk_ = nullptr;
+  TaskThread* work_ = nullptr;
+  std::optional<Result<>> outcome_;
+};
+
+}  // namespace
+
+Result<Stint> run_volunteer(const Campaign& campaign, const Link& link, const Identity& identity, Cache& cache,
+                            EngineProcess& engine, unsigned threads, const std::stop_token& stop) {
+  Volunteer volunteer(campaign, identity, fresh_seed());
+  const auto outcome = VolunteerShell(campaign, link, volunteer, cache, engine, threads).run(stop);
+  // If this is lost, the lease runs out by itself.
+  std::ignore = Remote(link, {}).post(routes::request, volunteer.farewell(), farewell_time);
+  Stint stint{.units = volunteer.units_done()};
+  if (!outcome) return stint;
+  TRY(*outcome);
+  const auto& head = volunteer.chain().head();
+  stint.finished = {.name = campaign.manifest.name,
+                    .round = head.round,
+                    .tokens = head.tokens,
+                    .weights_hash = head.weights,
+                    .loss = volunteer.loss()};
+  return stint;
+}
+
+Result<Campaign> await_campaign(const Link& link, const std::stop_token& stop) {
+  Remote remote(link, stop);
+  Backoff backoff(fresh_seed());
+  for (std::string told;;) {
+    auto campaign = remote.campaign();
+    if (campaign || campaign.error().cause != Cause::unreachable) return campaign;
+    if (std::exchange(told, campaign.error().message) != campaign.error().message) {
+      log_warning(told + ". Waiting for it, and trying again; Ctrl-C stops.");
+    }
+    sleep_for(backoff.fail(clock_now()), stop);
+  }
+}
+
+}  // namespace potluck

@@ -1,0 +1,23 @@
+// The volunteer's shell: binds its logic to the hub, the cache and an engine.
+#pragma once
+
+#include "client/cache.h"
+#include "unit/engine_process.h"
+#include "volunteer/volunteer.h"
+#include "weights/model_folder.h"
+
+namespace potluck {
+
+struct Stint {
+  std::uint64_t units = 0;
+  std::optional<Provenance> finished;  // if the campaign ended, the engine's weights are its last
+};
+
+// Works until the campaign ends or `stop` is requested.
+Result<Stint> run_volunteer(const Campaign& campaign, const Link& link, const Identity& identity, Cache& cache,
+                            EngineProcess& engine, unsigned threads, const std::stop_token& stop);
+
+// Keeps trying while the hub is out of reach, and says so.
+Result<Campaign> await_campaign(const Link& link, const std::stop_token& stop);
+
+}  // namespace potluck

@@ -1,0 +1,36 @@
+// Does a volunteer's heavy work: holds its weights, moves them, and runs units on them. For one thread at a time.
+#pragma once
+
+#include "client/cache.h"
+#include "unit/unit_runner.h"
+
+namespace potluck {
+
+class Workbench {
+ public:
+  // Starts from the cache's weights, if it has any. All must outlive it.
+  Workbench(const Campaign& campaign, Cache& cache, Remote& remote, EngineProcess& engine, unsigned threads);
+
+  Result<> move(const Entry& entry);
+  Result<UnitResult> compute(const Unit& unit, const std::stop_token& stop) { return runner_.run(unit, blobs_, stop); }
+
+  // Puts the weights in the cache, and clears out the steps and pieces that they hold by now.
+  void save();
+
+  const std::optional<BlobHash>& held() const { return held_; }
+
+ private:
+  const Campaign& campaign_;
+  Cache& cache_;
+  CachedBlobs blobs_;
+  std::span<float> weights_;
+  UnitRunner runner_;
+  unsigned threads_;
+  std::optional<BlobHash> held_;
+  std::optional<BlobHash> saved_;
+  std::set<BlobHash> shards_;
+  std::uint64_t unsaved_bytes_ = 0;  // in steps that the cache keeps until the weights are saved
+  bool moving_ = false;              // a move has begun and is yet to succeed
+};
+
+}  // namespace potluck

@@ -1,0 +1,54 @@
+// HTTP through libcurl, with one connection kept open.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+
+#include "base/bytes.h"
+#include "base/clock.h"
+#include "base/error.h"
+
+namespace potluck {
+
+struct HttpCall {
+  std::string url;
+  std::optional<ByteView> post;
+  std::uint64_t from = 0;  // asks for the bytes from here on
+  std::uint64_t max_bytes = 0;
+  Duration deadline{0};  // for the whole call; without one, only silence ends it
+
+  // Sees a successful response's bytes as they come, with their place in the whole.
+  std::function<void(std::uint64_t offset, ByteView bytes)> watch;
+};
+
+struct HttpReply {
+  long status = 0;
+  Bytes body;
+};
+
+// A URL's parts, as libcurl reads them.
+struct Url {
+  std::string scheme;
+  std::string host;  // an IPv6 one has no brackets here
+  std::string path;
+  std::string without_path;
+
+  static std::optional<Url> parse(const std::string& text);
+};
+
+// For one thread at a time. It follows no redirect, so a hub cannot aim a volunteer at anything else.
+class HttpClient {
+ public:
+  // Without a proxy, those in the environment apply, except to loopback.
+  explicit HttpClient(std::string proxy = "");
+
+  // Fails with Cause::unreachable, Cause::damaged for a response over `max_bytes`, or Cause::cancelled.
+  Result<HttpReply> send(const HttpCall& call, const std::stop_token& stop = {});
+
+ private:
+  std::string proxy_;
+  std::unique_ptr<void, void (*)(void*)> connections_;
+};
+
+}  // namespace potluck

@@ -1,0 +1,299 @@
+// The one file that includes Beast, which is slow to compile.
+#include "net/http_server.h"
+
+#include <sys/resource.h>
+
+#include <boost/asio/as_tuple.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/core/tcp_stream.hpp>
+#include <boost/beast/http.hpp>
+#include <map>
+#include <set>
+#include <sstream>
+
+#include "base/limits.h"
+#include "net/byte_range.h"
+
+namespace potluck {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using asio::ip::tcp;
+using Parser = http::request_parser<http::vector_body<std::uint8_t>>;
+
+constexpr Duration silence_time = std::chrono::seconds(30);  // for a whole header, or between two parts of a body
+constexpr Duration linger_time = std::chrono::seconds(2);
+constexpr Duration tick_time{100};
+constexpr std::size_t part_bytes = 64 * limits::KiB;
+constexpr std::uint64_t max_connections = 16'384;
+constexpr std::uint64_t body_budget_bytes = 512 * limits::MiB;
+constexpr auto no_throw = asio::as_tuple;
+
+// Each connection may have a file open too, and the rest of the process needs some descriptors.
+std::size_t connection_room() {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
+  return std::clamp<std::uint64_t>(files.rlim_cur, 80, 2 * max_connections + 64) / 2 - 32;
+}
+
+struct Connection {
+  explicit Connection(tcp::socket socket) : stream(std::move(socket)), answered(stream.get_executor()) {}
+
+  // Bytes a second in this exchange, with a head start, so that a newcomer outlasts one that has long been silent.
+  double speed(Time now) const { return static_cast<double>(read + written + 1000) / (seconds_of(now - since) + 1); }
+
+  boost::beast::tcp_stream stream;
+  boost::beast::flat_buffer buffer;
+  asio::steady_timer answered;
+  std::optional<HttpResponse> response;
+  bool awaits_response = false;
+  Time since = clock_now();
+  std::uint64_t read = 0;
+  std::uint64_t written = 0;
+  std::uint64_t body_bytes = 0;
+};
+
+std::string header_for(const HttpResponse& response, const ByteRange& range, bool keep_alive) {
+  http::response<http::empty_body> header;
+  header.result(range.status);
+  header.keep_alive(keep_alive);
+  header.content_length(range.end - range.begin);
+  header.set(http::field::content_type, response.content_type);
+  header.set("X-Content-Type-Options", "nosniff");
+  header.set(http::field::cache_control, response.file ? "public, max-age=31536000, immutable" : "no-store");
+  if (response.file) {
+    const auto part = range.status == 206 ? std::format("{}-{}", range.begin, range.end - 1) : "*";
+    header.set(http::field::accept_ranges, "bytes");
+    if (range.status != 200) header.set(http::field::content_range, std::format("bytes {}/{}", part, response.file->size));
+  }
+  return (std::ostringstream() << header.base()).str();
+}
+
+class BeastServer final : public HttpServer {
+ public:
+  Result<> bind(const Address& address) {
+    boost::system::error_code code;
+    const auto found = tcp::resolver(context_).resolve(address.host, std::to_string(address.port), code);
+    const auto endpoint = code ? tcp::endpoint() : found.begin()->endpoint();
+    const bool failed = code || acceptor_.open(endpoint.protocol(), code) ||
+                        acceptor_.set_option(tcp::acceptor::reuse_address(true), code) ||
+                        acceptor_.bind(endpoint, code) || acceptor_.listen(tcp::acceptor::max_listen_connections, code);
+    if (!failed) return {};
+    if (code == asio::error::address_in_use) {
+      return fail(Cause::failed, "port {} is already in use. Stop what listens there, or choose another with --listen.",
+                  address.port);
+    }
+    return fail(Cause::input, "cannot listen on {}: {}. Choose another address with --listen.", address.text(),
+                code.message());
+  }
+
+  std::uint16_t port() const override { return acceptor_.local_endpoint().port(); }
+
+  void run(HttpHandler& handler, const std::stop_token& stop) override {
+    handler_ = &handler;
+    const std::stop_callback stopper(stop, [this] { context_.stop(); });
+    spawn(accept());
+    spawn(tick());
+    context_.run();
+  }
+
+  void respond(Exchange exchange, HttpResponse response) override {
+    const auto waiting = waiting_.extract(exchange);
+    INVARIANT(waiting, "a second response in exchange {}", exchange);
+    waiting.mapped()->response = std::move(response);
+    waiting.mapped()->answered.cancel();
+  }
+
+  void post(std::move_only_function<void()> task) override { asio::post(context_, std::move(task)); }
+
+ private:
+  void spawn(asio::awaitable<void> task) {
+    asio::co_spawn(context_, std::move(task), [](const std::exception_ptr& error) {
+      if (error) std::rethrow_exception(error);
+    });
+  }
+
+  asio::awaitable<void> pause() { co_await asio::steady_timer(context_, tick_time).async_wait(no_throw); }
+
+  asio::awaitable<void> tick() {
+    while (true) {
+      handler_->handle_tick();
+      co_await pause();
+    }
+  }
+
+  asio::awaitable<void> accept() {
+    while (true) {
+      auto [code, socket] = co_await acceptor_.async_accept(no_throw);
+      if (code) {
+        co_await pause();
+        continue;
+      }
+      std::ignore = socket.set_option(tcp::no_delay(true), code);
+      // Those that wait for the handler are silent for a good reason, but may not take all the room.
+      const bool spare_waiting = waiting_.size() < room_ / 2;
+      if (open_.size() >= room_) drop_slowest([&](const Connection& each) { return !each.awaits_response || !spare_waiting; });
+      spawn(serve(std::move(socket)));
+    }
+  }
+
+  void drop_slowest(const std::function<bool(const Connection&)>& eligible) {
+    const auto now = clock_now();
+    Connection* slowest = nullptr;
+    for (auto* each : open_) {
+      if (eligible(*each) && (slowest == nullptr || each->speed(now) < slowest->speed(now))) slowest = each;
+    }
+    if (slowest == nullptr) return;
+    slowest->stream.close();
+    hold_body(*slowest, 0);
+    open_.erase(slowest);
+  }
+
+  void hold_body(Connection& connection, std::uint64_t bytes) {
+    body_bytes_ += bytes - std::exchange(connection.body_bytes, bytes);
+  }
+
+  asio::awaitable<void> serve(tcp::socket socket) {
+    Connection connection(std::move(socket));
+    open_.insert(&connection);
+    while (co_await exchange(connection)) {
+    }
+    co_await linger(connection);
+    open_.erase(&connection);
+  }
+
+  // Closing with bytes unread would reset the connection, and the client might never see the response.
+  static asio::awaitable<void> linger(Connection& connection) {
+    boost::system::error_code code;
+    std::ignore = connection.stream.socket().shutdown(tcp::socket::shutdown_send, code);
+    connection.stream.expires_after(linger_time);
+    connection.buffer.clear();
+    while (!code) {
+      std::tie(code, std::ignore) = co_await connection.stream.async_read_some(connection.buffer.prepare(4096), no_throw);
+    }
+  }
+
+  // Yields whether the connection may carry another.
+  asio::awaitable<bool> exchange(Connection& connection) {
+    connection.since = clock_now();
+    connection.written = 0;
+    Parser parser;
+    parser.body_limit(boost::none);
+    connection.stream.expires_after(silence_time);
+    const auto [code, bytes] = co_await http::async_read_header(connection.stream, connection.buffer, parser, no_throw);
+    connection.read = bytes;
+    if (code) {
+      if (code.category() != make_error_code(http::error::bad_method).category() || !parser.got_some()) co_return false;
+      connection.response = HttpResponse::text(400, "This is not a valid HTTP request, or its header is too long.");
+      co_return co_await write_response(connection, {}, false, false);
+    }
+    const auto& message = parser.get();
+    const std::string_view target = message.target();
+    HttpRequest request{.method = message.method_string(), .path = std::string(target.substr(0, target.find('?')))};
+    request.flaw = co_await read_body(connection, parser, handler_->max_body_bytes(request.path));
+    hold_body(connection, 0);
+    const bool whole = request.flaw == HttpRequest::Flaw::none;
+    if (whole) request.body = std::move(parser.get().body());
+    const bool head = request.method == "HEAD";
+    co_await await_response(connection, std::move(request));
+    co_return co_await write_response(connection, message[http::field::range], head, whole && message.keep_alive());
+  }
+
+  asio::awaitable<HttpRequest::Flaw> read_body(Connection& connection, Parser& parser, std::uint64_t max_bytes) {
+    if (parser.content_length().value_or(0) > max_bytes) co_return HttpRequest::Flaw::oversized;
+    parser.body_limit(max_bytes);
+    if (!parser.is_done() && boost::beast::iequals(parser.get()[http::field::expect], "100-continue")) {
+      co_await write(connection, bytes_of(std::string_view("HTTP/1.1 100 Continue\r\n\r\n")));
+    }
+    if (parser.content_length().value_or(0) > part_bytes) connection.buffer.reserve(part_bytes);
+    while (!parser.is_done()) {
+      connection.stream.expires_after(silence_time);
+      const auto [code, bytes] = co_await http::async_read_some(connection.stream, connection.buffer, parser, no_throw);
+      connection.read += bytes;
+      // A chunk's own header has no other bound.
+      if (code == http::error::body_limit || connection.read > 2 * max_bytes + part_bytes) {
+        co_return HttpRequest::Flaw::oversized;
+      }
+      if (code) co_return HttpRequest::Flaw::truncated;
+      hold_body(connection, parser.get().body().size());
+      if (body_bytes_ > std::max(body_budget_bytes, 2 * max_bytes)) {
+        drop_slowest([](const Connection& each) { return each.body_bytes > 0; });
+      }
+    }
+    co_return HttpRequest::Flaw::none;
+  }
+
+  asio::awaitable<void> await_response(Connection& connection, HttpRequest request) {
+    const auto exchange = ++exchanges_;
+    waiting_[exchange] = &connection;
+    handler_->handle(exchange, std::move(request));
+    if (connection.response) co_return;
+    auto& socket = connection.stream.socket();
+    socket.async_wait(tcp::socket::wait_read, [this, exchange](const boost::system::error_code&) {
+      if (waiting_.contains(exchange)) handler_->handle_hangup(exchange);
+    });
+    connection.awaits_response = true;
+    connection.answered.expires_at(asio::steady_timer::time_point::max());
+    co_await connection.answered.async_wait(no_throw);
+    connection.awaits_response = false;
+    boost::system::error_code ignored;
+    std::ignore = socket.cancel(ignored);
+  }
+
+  static asio::awaitable<bool> write(Connection& connection, ByteView bytes) {
+    while (!bytes.empty()) {
+      connection.stream.expires_after(silence_time);
+      const auto [code, count] = co_await connection.stream.async_write_some(asio::buffer(bytes.data(), bytes.size()), no_throw);
+      connection.written += count;
+      if (code) co_return false;
+      bytes = bytes.subspan(count);
+    }
+    co_return true;
+  }
+
+  static asio::awaitable<bool> write_response(Connection& connection, std::string_view wanted, bool head, bool keep_alive) {
+    const auto response = std::exchange(connection.response, std::nullopt).value_or(HttpResponse());
+    const auto range = response.file ? choose_range(wanted, response.file->size)
+                                     : ByteRange{.status = response.status, .end = response.body.size()};
+    auto part = copy_of(bytes_of(header_for(response, range, keep_alive)));
+    if (!head) append(part, response.body);
+    bool good = co_await write(connection, part);
+    for (auto at = range.begin; good && !head && response.file && at < range.end; at += part.size()) {
+      part.resize(std::min<std::uint64_t>(part_bytes, range.end - at));
+      good = response.file->read_at(at, part) && co_await write(connection, part);
+    }
+    if (response.count) response.count(connection.read, connection.written);
+    co_return good && keep_alive;
+  }
+
+  std::set<Connection*> open_;
+  std::map<Exchange, Connection*> waiting_;
+  std::size_t room_ = connection_room();
+  std::uint64_t body_bytes_ = 0;
+  Exchange exchanges_ = 0;
+  HttpHandler* handler_ = nullptr;
+  asio::io_context context_{1};
+  tcp::acceptor acceptor_{context_};
+};
+
+}  // namespace
+
+HttpResponse HttpResponse::text(unsigned status, std::string_view text) {
+  return {.status = status,
+          .content_type = "text/plain; charset=utf-8",
+          .body = copy_of(bytes_of(std::string(text) + "\n"))};
+}
+
+Result<std::unique_ptr<HttpServer>> HttpServer::listen(const Address& address) {
+  auto server = std::make_unique<BeastServer>();
+  TRY(server->bind(address));
+  return server;
+}
+
+}  // namespace potluck

@@ -1,0 +1,69 @@
+// An HTTP/1.1 server on one thread. No connection can hold it up: each has deadlines, and when room runs out the
+// slowest is dropped.
+#pragma once
+
+#include <memory>
+#include <stop_token>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "net/address.h"
+
+namespace potluck {
+
+// Numbers rise in the order in which requests are read.
+using Exchange = std::uint64_t;
+
+struct HttpRequest {
+  enum class Flaw { none, truncated, oversized };
+
+  std::string method;
+  std::string path;  // without its query
+  Bytes body;
+  Flaw flaw = Flaw::none;  // with one, the body is empty
+};
+
+struct HttpResponse {
+  unsigned status = 200;
+  std::string content_type = "application/octet-stream";
+  Bytes body;
+  std::optional<OpenFile> file;  // in place of the body. It never changes, and is served in ranges.
+
+  // Gets the bytes that this exchange took on the socket, headers included.
+  std::function<void(std::uint64_t read, std::uint64_t written)> count;
+
+  static HttpResponse text(unsigned status, std::string_view text);
+};
+
+// Called on the server's thread.
+class HttpHandler {
+ public:
+  virtual ~HttpHandler() = default;
+
+  virtual std::uint64_t max_body_bytes(std::string_view path) const = 0;
+
+  // Must lead to one call of `respond`, now or later.
+  virtual void handle(Exchange exchange, HttpRequest request) = 0;
+
+  // The client has stopped sending while it waits. It is still owed its response.
+  virtual void handle_hangup(Exchange exchange) = 0;
+
+  // A few times a second.
+  virtual void handle_tick() = 0;
+};
+
+class HttpServer {
+ public:
+  // Port 0 takes any free one.
+  static Result<std::unique_ptr<HttpServer>> listen(const Address& address);
+  virtual ~HttpServer() = default;
+
+  virtual std::uint16_t port() const = 0;
+  virtual void run(HttpHandler& handler, const std::stop_token& stop) = 0;
+  virtual void respond(Exchange exchange, HttpResponse response) = 0;
+
+  // From any thread: has the server's thread run the task.
+  virtual void post(std::move_only_function<void()> task) = 0;
+};
+
+}  // namespace potluck

@@ -1,0 +1,13 @@
+// The paths on which a hub and its clients agree. docs/formats.md lists them all.
+#pragma once
+
+#include <string_view>
+
+namespace potluck::routes {
+
+inline constexpr std::string_view campaigns = "/c/";  // then the campaign's id
+inline constexpr std::string_view api = "/v1/";       // then one of these
+inline constexpr std::string_view request = "request";
+inline constexpr std::string_view contribution = "contribution";
+
+}  // namespace potluck::routes

@@ -1,0 +1,53 @@
+#include "server/downloads.h"
+
+#include "base/text.h"
+
+namespace potluck {
+namespace {
+
+HttpResponse json(std::string_view text) { return {.content_type = "application/json", .body = copy_of(bytes_of(text))}; }
+
+}  // namespace
+
+HttpResponse counted(HttpResponse response, Hub& hub, bool one_time) {
+  response.count = [&traffic = hub.traffic(), one_time](std::uint64_t read, std::uint64_t written) {
+    traffic.up += read;
+    (one_time ? traffic.one_time : traffic.down) += written;
+  };
+  return response;
+}
+
+HttpResponse Downloads::get(std::string_view route, Hub& hub) {
+  const auto slash = std::min(route.find('/'), route.size());
+  auto found = find(route.substr(0, slash), route.substr(std::min(slash + 1, route.size())), hub);
+  if (found) return std::move(*found);
+  if (found.error().cause == Cause::missing) return HttpResponse::text(404, "The hub has no such thing, or has pruned it.");
+  log_warning(found.error().message);
+  return HttpResponse::text(500, "The hub cannot read its own files.");
+}
+
+Result<HttpResponse> Downloads::find(std::string_view kind, std::string_view name, Hub& hub) {
+  if (kind == "status" && name.empty()) return json(print_message(hub.status()));
+  if (kind == "manifest" && name.empty()) return counted(json(folder_.campaign.manifest_text), hub, true);
+  if (const auto hash = BlobHash::parse(name); hash && kind == "blobs") return blob(*hash, hub);
+  const auto index = parse_count(name);
+  if (index && kind == "details") return json(TRY(ledger_.details({*index})));
+  if (index && kind == "ledger") {
+    // The keeper may be an entry ahead of the logic, and a reply must never seem to have lost one.
+    const auto count = hub.chain().length() - std::min(*index, hub.chain().length());
+    const auto entries = TRY(ledger_.entries({*index}, std::min(count, limits::entries_per_page)));
+    return counted({.body = copy_of(bytes_of(entries))}, hub);
+  }
+  return fail(Cause::missing, "no such route");
+}
+
+Result<HttpResponse> Downloads::blob(const BlobHash& hash, Hub& hub) {
+  const auto listing = TRY(ledger_.find_blob(hash));
+  if (!listing) return fail(Cause::missing, "no such blob");
+  HttpResponse response{.file = TRY(open_file(folder_.blobs().path_of(hash)))};
+  if (listing->kind != BlobKind::data) hub.handle_download(listing->needed_until, clock_now());
+  if (listing->kind == BlobKind::contribution) return response;
+  return counted(std::move(response), hub, listing->kind != BlobKind::step);
+}
+
+}  // namespace potluck

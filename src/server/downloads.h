@@ -1,0 +1,29 @@
+// The routes that only read: the manifest, the ledger and blobs.
+#pragma once
+
+#include "hub/hub.h"
+#include "net/http_server.h"
+#include "server/hub_folder.h"
+
+namespace potluck {
+
+class Downloads {
+ public:
+  // `ledger` is a connection of its own, so that reading never waits for the keeper. The folder must outlive it.
+  Downloads(const HubFolder& folder, LedgerDb ledger) : folder_(folder), ledger_(std::move(ledger)) {}
+
+  // `route` is what follows the API's prefix.
+  HttpResponse get(std::string_view route, Hub& hub);
+
+ private:
+  Result<HttpResponse> find(std::string_view kind, std::string_view name, Hub& hub);
+  Result<HttpResponse> blob(const BlobHash& hash, Hub& hub);
+
+  const HubFolder& folder_;
+  LedgerDb ledger_;
+};
+
+// Adds an exchange to the hub's count of traffic.
+HttpResponse counted(HttpResponse response, Hub& hub, bool one_time = false);
+
+}  // namespace potluck

@@ -49,7 +49,15 @@ potluck_folder(hub ledger)
 potluck_folder(volunteer ledger)
 potluck_folder(server hub net unit)
 potluck_folder(client volunteer net unit)
+potluck_folder(cli server client)
 
 add_subdirectory(src/engine/torch EXCLUDE_FROM_ALL)
 add_executable(potluck-engine src/unit/engine_main.cpp)
 target_link_libraries(potluck-engine PRIVATE engine_torch unit)
+
+add_executable(potluck src/cli/main.cpp)
+target_link_libraries(potluck PRIVATE cli)
+
+add_custom_command(OUTPUT demo.txt DEPENDS cmake/demo_text.py
+  COMMAND python ${CMAKE_SOURCE_DIR}/cmake/demo_text.py demo.txt)
+add_custom_target(demo-text ALL DEPENDS demo.txt)

@@ -16,6 +16,8 @@ class Cache {
   static Result<std::unique_ptr<Cache>> open(const Home& home, const CampaignId& campaign);
   Cache(fs::path folder, Descriptor lock) : folder_(std::move(folder)), lock_(std::move(lock)) {}
 
+  const fs::path& folder() const { return folder_; }
+
   // The same after a restart, so that the hub hands back the unit that was under way.
   ProcessId process() const;
 

@@ -93,15 +93,16 @@ Result<HubFolder> load(const fs::path& path, Descriptor lock, const fs::path& ca
 
 }  // namespace
 
-Result<HubFolder> HubFolder::open(const fs::path& path, const std::optional<CampaignFile>& file,
-                                  const fs::path& owner_key) {
-  if (!file && !find_campaign(path)) {
-    return fail(Cause::input, "{} holds no campaign. Name a campaign.toml to start one.", path.string());
-  }
+bool HubFolder::holds_campaign(const fs::path& path) { return find_campaign(path).has_value(); }
+
+Result<Descriptor> HubFolder::take_lock(const fs::path& path) {
   auto lock = TRY(try_lock_folder(path));
-  if (!lock) {
-    return fail(Cause::failed, "another hub is already running on {}. Stop it, or choose another --dir.", path.string());
-  }
+  if (lock) return lock;
+  return fail(Cause::failed, "another hub is already running on {}. Stop it, or choose another --dir.", path.string());
+}
+
+Result<HubFolder> HubFolder::open(const fs::path& path, Descriptor lock, const std::optional<CampaignFile>& file,
+                                  const fs::path& owner_key) {
   const bool fresh = file && !find_campaign(path);
   if (fresh) TRY(start_campaign(path, *file, owner_key));
   auto folder = TRY(load(path, std::move(lock), find_campaign(path).value_or(path)));

@@ -1,0 +1,122 @@
+#include "base/threads.h"
+#include "base/wording.h"
+#include "cli/demo_crew.h"
+#include "cli/describe.h"
+#include "cli/output.h"
+#include "cli/shared_options.h"
+#include "cli/templates.h"
+#include "client/export.h"
+
+namespace potluck {
+namespace {
+
+constexpr std::uint32_t volunteers = 2;
+constexpr std::uint64_t samples_shown = 4;
+
+// These keep the demo short, whatever text it is given.
+constexpr double most_held_out_tokens = 40'000;
+constexpr std::uint32_t largest_alphabet = 512;
+
+class Watcher {
+ public:
+  explicit Watcher(std::uint64_t rounds) : progress_(rounds) {}
+
+  void show(const Status& status) {
+    if (status.sample && std::exchange(sampled_, status.evaluated_round) != status.evaluated_round) {
+      progress_.clear();
+      const auto round = status.evaluated_round.value_or(RoundIndex()).value;
+      print_sample(std::format("{}, with a held-out loss of {:.3f}, it writes:",
+                               round == 0 ? "Untrained" : std::format("After round {}", round), status.loss.value_or(0)),
+                   *status.sample);
+    }
+    if (std::exchange(tokens_, status.tokens) != status.tokens) {
+      speed_ = static_cast<std::uint64_t>(static_cast<double>(tokens_) / seconds_of(clock_now() - start_ + Duration(1)));
+      saving_ = status.traffic.dense / std::max({status.traffic.up, status.traffic.down, std::uint64_t{1}});
+    }
+    progress_.show(status.round.value,
+                   !status.training_loss ? "waiting for the first round"
+                                         : std::format("loss {:.3f}, {} tokens/s, {}x less traffic", *status.training_loss,
+                                                       say_count(speed_), say_count(saving_)));
+  }
+
+ private:
+  Progress progress_;
+  Time start_ = clock_now();
+  std::optional<RoundIndex> sampled_;
+  std::uint64_t tokens_ = 0;
+  std::uint64_t speed_ = 0;
+  std::uint64_t saving_ = 0;
+};
+
+class Demo final : public Command {
+ public:
+  std::vector<Option> options() override {
+    std::vector<Option> options{
+        {.name = "--data", .into = &data_, .help = "Text files to train on; by default, Python's language reference"},
+        {.name = "--out", .into = &out_, .help = "The folder for the model"},
+        {.name = "--rounds", .into = &rounds_, .help = "More take longer, and write better", .range = {1, 10'000}}};
+    machine_.add_to(options);
+    return options;
+  }
+
+  Result<> run(const std::stop_token& stop) override {
+    const auto draft = TRY(make_draft());
+    TRY(claim_model_folder(out_));
+    const auto crew = TRY(DemoCrew::create());
+    const auto link = TRY(crew->start_hub(draft.toml(), stop));
+    Remote remote(TRY(Link::parse(link)), stop);
+    describe_campaign(TRY(remote.campaign()));
+    print_line(std::format("A hub and {} volunteers now run as separate processes, at\n  {}", volunteers, link));
+    for (std::uint32_t i = 1; i <= volunteers; ++i) {
+      TRY(crew->start_volunteer(std::format("volunteer-{}", i),
+                                {link, "--threads", std::to_string(machine_.threads), "--device", machine_.device}));
+    }
+    const auto [up, down, one_time, dense] = TRY(watch(*crew, remote, stop)).traffic;
+    print_line(std::format("\nThe volunteers sent {} and received {}, after {} to start. Plain gradients would take {} each way.",
+                           say_bytes(up), say_bytes(down), say_bytes(one_time), say_bytes(dense)));
+    print_model(out_, TRY(export_model(remote, out_)));
+    return {};
+  }
+
+ private:
+  Result<Draft> make_draft() const {
+    Draft draft{.name = "demo",
+                .data = data_.empty() ? std::vector{(own_program().parent_path() / "demo.txt").string()} : data_,
+                .units_per_round = volunteers,
+                .rounds = rounds_,
+                .evaluate_every = (rounds_ + samples_shown - 1) / samples_shown};
+    auto data = TRY(draft.try_out()).manifest.data;
+    if (data.tokenizer.vocabulary() > largest_alphabet) {
+      draft.tokenizer = TokenizerKind::bytes;
+      data = TRY(draft.try_out()).manifest.data;
+    }
+    double held_out = 0;
+    for (const auto& shard : data.holdout) held_out += static_cast<double>(shard.tokens);
+    draft.holdout *= std::min(1.0, most_held_out_tokens / held_out);
+    for (auto& file : draft.data) file = fs::absolute(file).string();
+    return draft;
+  }
+
+  Result<Status> watch(DemoCrew& crew, Remote& remote, const std::stop_token& stop) const {
+    Watcher watcher(rounds_);
+    while (true) {
+      TRY(crew.check());
+      auto status = TRY(remote.status());
+      watcher.show(status);
+      if (status.state == State::finished) return status;
+      if (status.state == State::paused) return fail(Cause::failed, "the demo's hub paused: {}", status.message.value_or(""));
+      sleep_for(Duration(200), stop);
+    }
+  }
+
+  std::vector<std::string> data_;
+  std::string out_ = "potluck-demo";
+  std::uint64_t rounds_ = 20;
+  MachineOptions machine_{.threads = std::clamp(usable_cores() / (2 * volunteers), 1U, 4U)};
+};
+
+}  // namespace
+
+std::unique_ptr<Command> demo_command() { return std::make_unique<Demo>(); }
+
+}  // namespace potluck

@@ -1,0 +1,18 @@
+// A campaign and its costs, for whoever is about to start or join it.
+#pragma once
+
+#include "spec/campaign_file.h"
+#include "store/blob_store.h"
+
+namespace potluck {
+
+// The file's campaign without keys, with its data written to `blobs`.
+Result<Campaign> local_campaign(const CampaignFile& file, BlobSink& blobs);
+
+// The model, the recipe, and what a volunteer gives.
+void describe_campaign(const Campaign& campaign);
+
+// Fails if this machine has less than `needed`.
+Result<> check_memory(std::uint64_t needed);
+
+}  // namespace potluck

@@ -1,0 +1,32 @@
+#include "client/export.h"
+
+#include "cli/output.h"
+#include "cli/shared_options.h"
+
+namespace potluck {
+namespace {
+
+class Export final : public Command {
+ public:
+  std::vector<Option> options() override {
+    std::vector<Option> options{{.name = "--out", .into = &out_, .help = "The folder for the model", .required = true}};
+    link_.add_to(options);
+    return options;
+  }
+
+  Result<> run(const std::stop_token& stop) override {
+    Remote remote(TRY(link_.parse()), stop);
+    print_model(out_, TRY(from_hub(export_model(remote, out_))));
+    return {};
+  }
+
+ private:
+  LinkOptions link_;
+  std::string out_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> export_command() { return std::make_unique<Export>(); }
+
+}  // namespace potluck

@@ -1,0 +1,72 @@
+#include "base/log.h"
+#include "base/wording.h"
+#include "cli/describe.h"
+#include "cli/output.h"
+#include "cli/shared_options.h"
+#include "net/http_client.h"
+#include "server/hub_server.h"
+#include "unit/cost.h"
+
+namespace potluck {
+namespace {
+
+class HubCommand final : public Command {
+ public:
+  std::vector<Option> options() override {
+    std::vector<Option> options{
+        {.name = "FILE", .into = &file_, .help = "The campaign.toml; leave it out to carry on with the folder's campaign"},
+        {.name = "--dir", .into = &folder_, .help = "The folder for the ledger, blobs and key"},
+        {.name = "--listen", .into = &listen_, .help = "HOST:PORT; port 0 takes any free one"},
+        {.name = "--public-url", .into = &public_url_, .help = "How volunteers reach this hub, for the link"}};
+    machine_.add_to(options);
+    return options;
+  }
+
+  Result<> run(const std::stop_token& stop) override {
+    auto address = TRY(Address::parse(listen_));
+    TRY(check_public_url());
+    std::optional<CampaignFile> file;
+    if (!file_.empty()) file = TRY(read_campaign_file(file_));
+    if (!file && !HubFolder::holds_campaign(folder_)) {
+      return fail(Cause::input, "{} holds no campaign. Name a campaign.toml to start one.", folder_);
+    }
+    auto lock = TRY(HubFolder::take_lock(folder_));
+    const auto server = TRY(HttpServer::listen(address));
+    address.port = server->port();
+    const auto owner_key = find_home().transform([](const Home& home) { return home.data / "owner.key"; });
+    if (!HubFolder::holds_campaign(folder_)) TRY(auto(owner_key));
+    const auto folder = TRY(HubFolder::open(folder_, std::move(lock), file, owner_key.value_or("")));
+    const Address outward{.host = address.is_wildcard() ? outward_host() : address.host, .port = address.port};
+    const HubOptions options{.base_url = public_url_.empty() ? "http://" + outward.text() : public_url_,
+                             .device = machine_.chosen_device(),
+                             .threads = machine_.thread_count()};
+    const auto ready = [&](const Status& status) {
+      log_info(std::format("serving {} on {}, with {} of {} done. Volunteers run `potluck join` with this link:",
+                           status.name, address.text(), status.round.value, say_count(status.goal_rounds, "round")));
+      print_line(join_link(options.base_url, status.campaign));
+      if (!public_url_.empty() || !address.is_wildcard()) return;
+      log_info("if others know this machine by another address, put that in the link, or pass --public-url");
+    };
+    return serve_campaign(*server, folder, options, ready, stop);
+  }
+
+ private:
+  Result<> check_public_url() {
+    while (public_url_.ends_with('/')) public_url_.pop_back();
+    const auto url = Url::parse(public_url_);
+    if (public_url_.empty() || (url && (url->scheme == "http" || url->scheme == "https"))) return {};
+    return fail(Cause::input, "--public-url must start with http:// or https://, such as https://example.org.");
+  }
+
+  std::string file_;
+  std::string folder_ = "potluck-hub";
+  std::string listen_ = "0.0.0.0:8470";
+  std::string public_url_;
+  MachineOptions machine_{.threads = 1};
+};
+
+}  // namespace
+
+std::unique_ptr<Command> hub_command() { return std::make_unique<HubCommand>(); }
+
+}  // namespace potluck

@@ -1,0 +1,93 @@
+#include <poll.h>
+#include <unistd.h>
+
+#include <iostream>
+
+#include "base/text.h"
+#include "base/wording.h"
+#include "cli/describe.h"
+#include "cli/output.h"
+#include "cli/shared_options.h"
+#include "client/volunteer_shell.h"
+#include "unit/cost.h"
+#include "unit/unit_runner.h"
+
+namespace potluck {
+namespace {
+
+Result<bool> ask_consent(const std::stop_token& stop) {
+  std::cout << "Join it? You can leave at any time with Ctrl-C. [y/N] " << std::flush;
+  for (pollfd input{.fd = STDIN_FILENO, .events = POLLIN}; ::poll(&input, 1, 100) == 0;) {
+    if (stop.stop_requested()) return false;
+  }
+  std::array<char, 64> line{};
+  if (::read(STDIN_FILENO, line.data(), line.size() - 1) <= 0) {
+    print_line("");
+    return fail(Cause::input, "nobody is there to answer. Add --yes to join without being asked.");
+  }
+  return trimmed(line.data()).find_first_of("yY") == 0;
+}
+
+class Join final : public Command {
+ public:
+  std::vector<Option> options() override {
+    std::vector<Option> options{
+        {.name = "--name", .into = &name_, .help = "The name under which everyone sees your work"},
+        {.name = "--yes", .into = &yes_, .help = "Do not ask before starting"},
+        {.name = "--out", .into = &out_, .help = "The folder for the finished model; by default, one beside your key"}};
+    link_.add_to(options);
+    machine_.add_to(options);
+    return options;
+  }
+
+  Result<> run(const std::stop_token& stop) override {
+    auto outcome = from_hub(join(stop));
+    return stop.stop_requested() ? Result<>() : outcome;
+  }
+
+ private:
+  Result<> join(const std::stop_token& stop) {
+    const auto link = TRY(link_.parse());
+    const auto home = TRY(find_home());
+    name_ = printable(trimmed(name_));
+    if (name_.size() > limits::name_bytes) {
+      return fail(Cause::input, "--name has {} bytes, over the limit of {}.", name_.size(), limits::name_bytes);
+    }
+    const auto campaign = TRY(await_campaign(link, stop));
+    describe_campaign(campaign);
+    TRY(check_memory(cost_of(campaign).volunteer_memory));
+    if (!yes_ && !TRY(ask_consent(stop))) {
+      print_line("Not joined.");
+      return {};
+    }
+    if (!out_.empty()) TRY(claim_model_folder(out_));
+    const auto cache = TRY(Cache::open(home, campaign.id));
+    const Identity identity{
+        .key = TRY(SecretKey::load_or_create(home.data / "volunteer.key")), .process = cache->process(), .name = name_};
+    auto engine = TRY(engine_for(campaign.manifest, machine_.chosen_device(), machine_.thread_count()));
+    const auto arithmetic = TRY(engine.start(stop));
+    log_info(std::format("joining with key {}, on {} in {} with {}; the cache is in {}",
+                         identity.key.public_key<VolunteerKey>().brief(), arithmetic.device, name_of(arithmetic.precision),
+                         say_count(arithmetic.threads, "thread"), cache->folder().string()));
+    const auto stint = TRY(run_volunteer(campaign, link, identity, *cache, engine, machine_.thread_count(), stop));
+    print_line(std::format("{} You did {} ({} tokens). Thank you!", stint.finished ? "The campaign is finished." : "You have left.",
+                           say_count(stint.units, "unit"), say_count(stint.units * campaign.manifest.tokens_per_unit())));
+    if (!stint.finished) return {};
+    const auto folder = out_.empty() ? home.data / "models" / campaign.id.brief() : fs::path(out_);
+    TRY(write_model_folder(folder, campaign, engine.weights(), *stint.finished));
+    print_model(folder, *stint.finished);
+    return {};
+  }
+
+  LinkOptions link_;
+  MachineOptions machine_;
+  std::string name_;
+  std::string out_;
+  bool yes_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> join_command() { return std::make_unique<Join>(); }
+
+}  // namespace potluck

@@ -1,0 +1,121 @@
+// potluck: reads the command line, runs one command, and turns its outcome into an exit code.
+#include <CLI/CLI.hpp>
+#include <cmath>
+#include <iostream>
+
+#include "base/text.h"
+#include "base/version.h"
+#include "base/wording.h"
+#include "cli/command.h"
+#include "cli/signals.h"
+
+namespace potluck {
+namespace {
+
+struct Listing {
+  std::string_view name;
+  const char* summary;
+  std::unique_ptr<Command> (*make)();
+};
+
+constexpr auto listings = std::to_array<Listing>({
+    {"demo", "Train a small model with a hub and two volunteers on this machine", demo_command},
+    {"init", "Write a campaign.toml for your text", init_command},
+    {"check", "Validate a campaign, and print its size, memory, traffic and time", check_command},
+    {"train", "Run a campaign in one process, with no network", train_command},
+    {"hub", "Serve a campaign, and print its join link", hub_command},
+    {"join", "Help to train a campaign until it ends or you stop", join_command},
+    {"status", "Show how a campaign stands", status_command},
+    {"export", "Save a campaign's newest model as a Hugging Face folder", export_command},
+    {"eval", "Measure a model's loss and accuracy on a text", eval_command},
+    {"generate", "Have a model continue a text", generate_command},
+    {"tokenize", "Print a text's token ids", tokenize_command},
+    {"verify", "Check a campaign's ledger, and rebuild the weights from it", verify_command},
+});
+
+// CLI11 would read "-1" as a huge count, "010" as 8, and let NaN through a range.
+template <class Number>
+CLI::Option* add_number(CLI::App& app, const Option& option, Number* into) {
+  const auto read = [into, option](const std::string& text) {
+    Number number{};
+    const auto [end, code] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (code != std::errc() || *end != '\0' || !option.range.holds(static_cast<double>(number))) {
+      throw CLI::ValidationError(std::format("{} must be a {}number from {} to {}, not `{}`.", option.name,
+                                             std::integral<Number> ? "whole " : "", static_cast<Number>(option.range.low),
+                                             static_cast<Number>(option.range.high), text));
+    }
+    *into = number;
+  };
+  auto* added = app.add_option_function<std::string>(option.name, read, option.help)->type_name("N");
+  return option.range.holds(static_cast<double>(*into)) ? added->default_str(std::format("{}", *into)) : added;
+}
+
+void add_option(CLI::App& app, const Option& option) {
+  const auto add = [&]<class T>(T* into) -> CLI::Option* {
+    if constexpr (std::same_as<T, bool>) {
+      return app.add_flag(option.name, *into, option.help);
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      return add_number(app, option, into);
+    } else if constexpr (std::same_as<T, std::string>) {
+      return app.add_option(option.name, *into, option.help)->default_str(*into);
+    } else {
+      return app.add_option(option.name, *into, option.help);
+    }
+  };
+  auto* added = std::visit(add, option.into)->required(option.required);
+  if (option.choices.empty()) return;
+  added->transform(CLI::IsMember(std::vector<std::string>(option.choices.begin(), option.choices.end()), CLI::ignore_case));
+}
+
+int report(const Error& error) {
+  if (error.cause == Cause::cancelled) return 130;
+  std::cerr << "potluck: " << printable_lines(error.message) << '\n';
+  return error.cause == Cause::input || error.cause == Cause::missing ? 2 : 1;
+}
+
+Result<> check_command_name(std::string_view word) {
+  std::array<std::string_view, listings.size()> names;
+  std::ranges::transform(listings, names.begin(), &Listing::name);
+  if (word.starts_with('-') || std::ranges::contains(names, word)) return {};
+  return fail(Cause::input, "there is no command `{}`. The nearest is `{}`; `potluck --help` lists them all.",
+              shortened(word, 64), nearest(shortened(word, 64), names));
+}
+
+int run(std::span<char*> words) {
+  CLI::App app("Potluck trains one neural network on many computers.", "potluck");
+  app.set_version_flag("--version", std::format("potluck {}", product_version));
+  app.require_subcommand(1);
+  std::map<const CLI::App*, std::unique_ptr<Command>> commands;
+  for (const auto& listing : listings) {
+    auto* part = app.add_subcommand(std::string(listing.name), listing.summary);
+    for (const auto& option : (commands[part] = listing.make())->options()) add_option(*part, option);
+  }
+  if (words.size() < 2) {
+    std::cerr << app.help();
+    return 2;
+  }
+  if (const auto known = check_command_name(words[1]); !known) return report(known.error());
+  try {
+    app.parse(static_cast<int>(words.size()), words.data());
+  } catch (const CLI::Success& done) {
+    return app.exit(done);
+  } catch (const CLI::ParseError& error) {
+    return report({Cause::input, std::format("{}\nAdd --help to see what the command takes.", error.what())});
+  }
+  const auto outcome = commands.at(app.get_subcommands().front())->run(watch_signals());
+  if (!outcome) return report(outcome.error());
+  return std::cout.flush() ? 0 : report({.message = "cannot write to standard output"});
+}
+
+}  // namespace
+}  // namespace potluck
+
+int main(int count, char** words) {
+  try {
+    return potluck::run(std::span(words, static_cast<std::size_t>(count)));
+  } catch (const std::bad_alloc&) {
+    return potluck::report({.message = "this machine ran out of memory. `potluck check` tells what a campaign needs."});
+  } catch (const std::exception& error) {
+    return potluck::report({.message = error.what()});
+  }
+}

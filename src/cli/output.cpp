@@ -1,0 +1,85 @@
+#include "cli/output.h"
+
+#include <unistd.h>
+
+#include <indicators/progress_bar.hpp>
+#include <indicators/terminal_size.hpp>
+#include <iostream>
+#include <ranges>
+#include <sstream>
+
+#include "base/text.h"
+#include "base/wording.h"
+
+namespace potluck {
+namespace {
+
+constexpr std::size_t bar_width = 16;
+constexpr std::uint64_t lines_without_terminal = 20;
+
+std::string draw_bar(std::uint64_t done, std::uint64_t total) {
+  std::ostringstream bar;
+  indicators::details::ProgressScaleWriter(bar, bar_width, "=", ">", " ")
+      .write(100.0F * static_cast<float>(done) / static_cast<float>(total));
+  return std::format("[{}] {}/{}", bar.str(), done, total);
+}
+
+}  // namespace
+
+void print_line(std::string_view line) { std::cout << printable_lines(line) << '\n' << std::flush; }
+
+void print_row(std::string_view label, std::string_view value) {
+  print_line(std::format("  {:<13}{}", label, printable(value)));
+}
+
+void print_sample(std::string_view heading, std::string_view text) {
+  print_line(std::format("\n{}", heading));
+  for (const auto line : std::views::split(trimmed(text), '\n')) print_line(std::format("  | {}", std::string_view(line)));
+  print_line("");
+}
+
+void print_model(const fs::path& folder, const Provenance& provenance) {
+  print_line(std::format("Saved the model of round {} in {}", provenance.round.value, folder.string()));
+  if (provenance.loss) print_row("loss", std::format("{:.4f} held out", *provenance.loss));
+  print_row("weights", provenance.weights_hash.hex());
+  print_row("try it", std::format("{} generate {} --prompt \"The \"", shell_word(program_invocation_name), shell_word(folder.string())));
+}
+
+std::string shell_word(std::string_view word) {
+  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || std::string_view("_-./:+").contains(static_cast<char>(c)); };
+  if (!word.empty() && std::ranges::all_of(word, plain)) return std::string(word);
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
+}
+
+std::optional<std::string> say_saving(const TrafficCount& traffic) {
+  if (traffic.dense == 0 || traffic.up == 0 || traffic.down == 0) return std::nullopt;
+  const auto times = [&](std::uint64_t bytes) {
+    const auto ratio = static_cast<double>(traffic.dense) / static_cast<double>(bytes);
+    return ratio < 10 ? std::format("{:.1f}", ratio) : say_count(traffic.dense / bytes);
+  };
+  return std::format("{}x less up, {}x less down", times(traffic.up), times(traffic.down));
+}
+
+Progress::Progress(std::uint64_t total) : total_(total), terminal_(::isatty(STDOUT_FILENO) != 0) {}
+
+Progress::~Progress() {
+  if (terminal_ && shown_) std::cout << '\n' << std::flush;
+}
+
+void Progress::show(std::uint64_t done, std::string_view text) {
+  const auto line = std::format("{} {}", draw_bar(done, total_), text);
+  const auto part = done * lines_without_terminal / total_;
+  const bool moved = std::exchange(shown_, part) != part;
+  if (!terminal_) return moved ? print_line(line) : void();
+  // A line that wraps cannot be redrawn.
+  const auto width = indicators::terminal_width();
+  std::cout << "\r\x1b[K" << (width > 0 ? shortened(line, width - 1) : line) << std::flush;
+}
+
+void Progress::clear() const {
+  if (terminal_) std::cout << "\r\x1b[K" << std::flush;
+}
+
+}  // namespace potluck

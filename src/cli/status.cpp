@@ -1,0 +1,56 @@
+#include <iostream>
+
+#include "base/text.h"
+#include "base/wording.h"
+#include "cli/output.h"
+#include "cli/shared_options.h"
+#include "client/remote.h"
+
+namespace potluck {
+namespace {
+
+void print_status(const Status& status) {
+  print_line(printable(std::format("{} is {}{}", status.name, name_of(status.state), status.message ? ": " + *status.message : "")));
+  print_row("rounds", std::format("{} of {} ({} tokens)", status.round.value, status.goal_rounds, say_count(status.tokens)));
+  if (status.loss) {
+    print_row("loss", std::format("{:.4f} held out, after round {}", *status.loss,
+                                  status.evaluated_round.value_or(status.round).value));
+  }
+  print_row("weights", status.weights_hash.hex());
+  print_row("volunteers", std::format("{} here now", status.volunteers));
+  if (const auto saving = say_saving(status.traffic)) print_row("traffic", *saving + " than with plain gradients");
+  for (std::string_view label = "thanks to"; const auto& each : status.contributors) {
+    print_row(std::exchange(label, ""),
+              std::format("{} {}: {}", each.key.brief(), each.name.empty() ? "(no name)" : each.name, say_count(each.units, "unit")));
+  }
+  if (status.sample) print_sample("It writes:", *status.sample);
+}
+
+class StatusCommand final : public Command {
+ public:
+  std::vector<Option> options() override {
+    std::vector<Option> options{{.name = "--json", .into = &json_, .help = "Print one JSON object"}};
+    link_.add_to(options);
+    return options;
+  }
+
+  Result<> run(const std::stop_token& stop) override {
+    const auto status = TRY(from_hub(Remote(TRY(link_.parse()), stop).status()));
+    if (json_) {
+      std::cout << print_message(status) << '\n';
+    } else {
+      print_status(status);
+    }
+    return {};
+  }
+
+ private:
+  LinkOptions link_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> status_command() { return std::make_unique<StatusCommand>(); }
+
+}  // namespace potluck

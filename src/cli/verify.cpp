@@ -1,0 +1,38 @@
+#include "client/verify.h"
+
+#include "base/wording.h"
+#include "cli/output.h"
+#include "cli/shared_options.h"
+
+namespace potluck {
+namespace {
+
+class Verify final : public Command {
+ public:
+  std::vector<Option> options() override {
+    std::vector<Option> options;
+    link_.add_to(options);
+    return options;
+  }
+
+  Result<> run(const std::stop_token& stop) override {
+    Remote remote(TRY(link_.parse()), stop);
+    const auto [head, start, contributions] = TRY(from_hub(verify_campaign(remote, MachineOptions().thread_count())));
+    print_line(std::format("The ledger holds: all {} entries and {} are in order and truly signed.",
+                           say_count(head.index.value + 1), say_count(contributions, "contribution")));
+    print_row("rebuilt", std::format("{} from their contributions, starting at {}", say_count(head.round.value - start.value, "round"),
+                                     start.value == 0 ? "the initial weights"
+                                                      : std::format("the oldest checkpoint kept, of round {}", start.value)));
+    print_row("weights", head.weights.hex());
+    return {};
+  }
+
+ private:
+  LinkOptions link_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> verify_command() { return std::make_unique<Verify>(); }
+
+}  // namespace potluck

@@ -43,7 +43,7 @@ std::size_t connection_room() {
 }
 
 struct Connection {
-  explicit Connection(tcp::socket socket) : stream(std::move(socket)), answered(stream.get_executor()) {}
+  explicit Connection(asio::io_context& context) : stream(context), answered(context) {}
 
   // Bytes a second in this exchange, with a head start, so that a newcomer outlasts one that has long been silent.
   double speed(Time now) const { return static_cast<double>(read + written + 1000) / (seconds_of(now - since) + 1); }
@@ -130,7 +130,9 @@ class BeastServer final : public HttpServer {
 
   asio::awaitable<void> accept() {
     while (true) {
-      auto [code, socket] = co_await acceptor_.async_accept(no_throw);
+      auto connection = std::make_unique<Connection>(context_);
+      auto& socket = connection->stream.socket();
+      auto [code] = co_await acceptor_.async_accept(socket, no_throw);
       if (code) {
         co_await pause();
         continue;
@@ -138,12 +140,13 @@ class BeastServer final : public HttpServer {
       std::ignore = socket.set_option(tcp::no_delay(true), code);
       // Those that wait for the handler are silent for a good reason, but may not take all the room.
       const bool spare_waiting = waiting_.size() < room_ / 2;
-      if (open_.size() >= room_) drop_slowest([&](const Connection& each) { return !each.awaits_response || !spare_waiting; });
-      spawn(serve(std::move(socket)));
+      const auto eligible = [spare_waiting](const Connection& each) { return !each.awaits_response || !spare_waiting; };
+      if (open_.size() >= room_) drop_slowest(eligible);
+      spawn(serve(std::move(connection)));
     }
   }
 
-  void drop_slowest(const std::function<bool(const Connection&)>& eligible) {
+  void drop_slowest(std::predicate<const Connection&> auto eligible) {
     const auto now = clock_now();
     Connection* slowest = nullptr;
     for (auto* each : open_) {
@@ -159,13 +162,12 @@ class BeastServer final : public HttpServer {
     body_bytes_ += bytes - std::exchange(connection.body_bytes, bytes);
   }
 
-  asio::awaitable<void> serve(tcp::socket socket) {
-    Connection connection(std::move(socket));
-    open_.insert(&connection);
-    while (co_await exchange(connection)) {
+  asio::awaitable<void> serve(std::unique_ptr<Connection> connection) {
+    open_.insert(connection.get());
+    while (co_await exchange(*connection)) {
     }
-    co_await linger(connection);
-    open_.erase(&connection);
+    co_await linger(*connection);
+    open_.erase(connection.get());
   }
 
   // Closing with bytes unread would reset the connection, and the client might never see the response.
@@ -266,7 +268,8 @@ class BeastServer final : public HttpServer {
     bool good = co_await write(connection, part);
     for (auto at = range.begin; good && !head && response.file && at < range.end; at += part.size()) {
       part.resize(std::min<std::uint64_t>(part_bytes, range.end - at));
-      good = response.file->read_at(at, part) && co_await write(connection, part);
+      good = response.file->read_at(at, part).has_value();
+      if (good) good = co_await write(connection, part);
     }
     if (response.count) response.count(connection.read, connection.written);
     co_return good && keep_alive;

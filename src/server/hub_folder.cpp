@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "data/shards.h"
 #include "ledger/keeper.h"
 
 namespace potluck {

@@ -10,7 +10,7 @@ namespace {
 
 template <class Range>
 bool receive_all(int socket, Range& into) {
-  for (auto rest = std::as_writable_bytes(std::span(into)); !rest.empty();) {
+  for (std::span<std::byte> rest = std::as_writable_bytes(std::span(into)); !rest.empty();) {
     const auto count = TEMP_FAILURE_RETRY(::recv(socket, rest.data(), rest.size(), 0));
     if (count <= 0) return false;
     rest = rest.subspan(static_cast<std::size_t>(count));

@@ -49,6 +49,8 @@ potluck_folder(hub ledger)
 potluck_folder(volunteer ledger)
 potluck_folder(server hub net unit)
 potluck_folder(client volunteer net unit)
+potluck_folder(sim hub volunteer)
+set_target_properties(sim PROPERTIES EXCLUDE_FROM_ALL ON)
 potluck_folder(cli server client)
 
 add_subdirectory(src/engine/torch EXCLUDE_FROM_ALL)
@@ -61,3 +63,7 @@ target_link_libraries(potluck PRIVATE cli)
 add_custom_command(OUTPUT demo.txt DEPENDS cmake/demo_text.py
   COMMAND python ${CMAKE_SOURCE_DIR}/cmake/demo_text.py demo.txt)
 add_custom_target(demo-text ALL DEPENDS demo.txt)
+
+if(EXISTS "${POTLUCK_TEST_PREFIX}")
+  add_subdirectory(tests EXCLUDE_FROM_ALL)
+endif()

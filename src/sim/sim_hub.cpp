@@ -1,0 +1,157 @@
+#include "sim/sim_hub.h"
+
+#include "ledger/replay.h"
+
+namespace potluck {
+namespace {
+
+constexpr Duration tick_time{250};
+constexpr Duration disk_time{40};
+constexpr Duration evaluation_time = std::chrono::seconds(8);
+constexpr Duration outage_time = std::chrono::seconds(20);
+
+std::unexpected<Error> down() { return fail(Cause::unreachable, "the hub is down"); }
+
+}  // namespace
+
+Result<BlobHash> FillingBlobs::put(ByteView bytes) {
+  if (!full) return MemoryBlobs::put(bytes);
+  ++refused;
+  return fail(Cause::disk, "the disk is full");
+}
+
+Result<> SimHub::begin(const SecretKey& owner) {
+  TRY(start_ledger(world_.campaign, owner, ledger_, blobs_));
+  start();
+  tick();
+  world_.every(world_.scenario.faults.hub_crash, [this] { crash(); });
+  world_.every(world_.scenario.faults.full_disk, [this] {
+    blobs_.full = true;
+    world_.timeline.after(world_.timeline.up_to(outage_time), [this] { blobs_.full = false; });
+  });
+  return {};
+}
+
+void SimHub::start() {
+  keeper_ = std::make_unique<Keeper>(world_.campaign, key_, ledger_, blobs_, 1);
+  auto recovered = keeper_->recover();
+  if (!recovered) return world_.object("the hub cannot recover: " + recovered.error().message);
+  const auto seed = hash_of(bytes_of(std::array{world_.scenario.seed, life_}));
+  hub_ = std::make_unique<Hub>(world_.campaign, key_, std::move(*recovered), seed, world_.timeline.now());
+}
+
+void SimHub::crash() {
+  if (!hub_) return;
+  ++world_.tally.hub_crashes;
+  ++life_;
+  hub_.reset();
+  keeper_.reset();
+  for (const auto& [caller, respond] : std::exchange(callers_, {})) respond(down());
+  world_.timeline.after(world_.timeline.up_to(outage_time), [this] { start(); });
+}
+
+void SimHub::tick() {
+  advance();
+  world_.tally.refused_writes = blobs_.refused;
+  world_.tally.most_blobs = std::max(world_.tally.most_blobs, blobs_.blobs.size());
+  world_.timeline.after(tick_time, [this] { tick(); });
+}
+
+void SimHub::advance() {
+  if (!hub_) return;
+  for (const auto& action : hub_->advance(world_.timeline.now())) {
+    std::visit([this](const auto& each) { perform(each); }, action);
+  }
+}
+
+std::optional<Caller> SimHub::admit(const World::Respond& respond) {
+  if (!hub_) {
+    respond(down());
+    return std::nullopt;
+  }
+  last_caller_ = last_caller_.next();
+  callers_[last_caller_] = respond;
+  return last_caller_;
+}
+
+void SimHub::serve_request(const Bytes& body, const World::Respond& respond) {
+  if (const auto caller = admit(respond)) hub_->handle_request(*caller, body, world_.timeline.now());
+  advance();
+}
+
+void SimHub::serve_contribution(Bytes body, const World::Respond& respond) {
+  const auto caller = admit(respond);
+  if (!caller) return;
+  ByteReader reader(body);
+  deliveries_[*caller] = hash_of(Signed::read(reader, limits::message_bytes).value_or(Signed()).encode());
+  hub_->handle_contribution(*caller, std::move(body));
+  advance();
+}
+
+Result<Bytes> SimHub::ledger_page(EntryIndex from) {
+  if (!hub_) return down();
+  const auto entries = TRY(ledger_.entries(from, hub_->chain().length() - std::min(from.value, hub_->chain().length())));
+  return copy_of(bytes_of(entries));
+}
+
+Result<Bytes> SimHub::blob(const BlobHash& hash, std::uint64_t max_bytes) {
+  if (!hub_) return down();
+  const auto listing = TRY(ledger_.find_blob(hash));
+  if (!listing) return fail(Cause::missing, "the blob is pruned");
+  hub_->handle_download(listing->needed_until, world_.timeline.now());
+  return blobs_.get(hash, max_bytes);
+}
+
+void SimHub::on_disk(const std::function<void()>& work) {
+  const auto now = world_.timeline.now();
+  disk_free_ = std::max(disk_free_, now) + world_.timeline.up_to(disk_time);
+  world_.timeline.after(disk_free_ - now, [=, this, life = life_] {
+    if (life == life_) work();
+  });
+}
+
+void SimHub::perform(const Answer& answer) {
+  const auto caller = callers_.extract(answer.caller);
+  if (!caller) return world_.object("a request got two answers");
+  const auto delivery = deliveries_.extract(answer.caller);
+  if (delivery && !answer.refused) acknowledged_.insert(delivery.mapped());
+  caller.mapped()(answer.body);
+}
+
+// A crash may come between a job and its outcome.
+void SimHub::perform(const Job& job) {
+  on_disk([=, this] {
+    on_disk([this, outcome = keeper_->run(job)] {
+      hub_->handle_done(outcome, world_.timeline.now());
+      advance();
+    });
+  });
+}
+
+void SimHub::perform(const Evaluate& evaluate) {
+  on_disk([this, round = evaluate.round, wanted = hub_->chain().head().weights] {
+    if (hash_array(slices_of(world_.campaign.graph), keeper_->weights()) != wanted) {
+      world_.object("an evaluation got another round's weights");
+    }
+    world_.timeline.after(world_.timeline.up_to(evaluation_time), [this, round, life = life_] {
+      if (life == life_) hub_->handle_evaluation(Evaluation{.round = round});
+    });
+  });
+}
+
+Result<> SimHub::audit() {
+  Chain chain(world_.campaign);
+  const auto entries = TRY(ledger_.entries({}, limits::rounds));
+  for (const auto& entry : entries) {
+    if (entry.kind == EntryKind::round) {
+      const auto details = TRY(parse_details<RoundDetails>(entry, TRY(ledger_.details(entry.index))));
+      TRY(check_round(world_.campaign, chain, entry, details));
+      for (const auto& merged : details.merged) acknowledged_.erase(hash_of(merged.contribution.encode()));
+    }
+    TRY(chain.extend(entry));
+  }
+  if (!acknowledged_.empty()) return fail(Cause::failed, "{} acknowledged contributions are lost", acknowledged_.size());
+  return {};
+}
+
+}  // namespace potluck

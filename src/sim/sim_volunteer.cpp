@@ -1,0 +1,116 @@
+#include "sim/sim_volunteer.h"
+
+namespace potluck {
+namespace {
+
+constexpr Duration tick_time{250};
+constexpr Duration download_time{300};
+
+}  // namespace
+
+SimVolunteer::SimVolunteer(World& world, SimHub& hub, std::uint32_t number, std::function<void(const BlobHash&)> finished)
+    : world_(world),
+      hub_(hub),
+      // Every two share a key, as one person's machines may.
+      identity_{.key = SecretKey(hash_of<KeySeed>(bytes_of(std::array{number / 2}))),
+                .process = {{static_cast<std::uint8_t>(number % 2)}}},
+      unit_time_(world.scenario.unit_time / 2 + world.timeline.up_to(3 * world.scenario.unit_time / 2)),
+      finished_(std::move(finished)),
+      weights_(world.campaign.graph.size()) {
+  world.timeline.after(world.timeline.up_to(world.scenario.arrival_time), [this] { start(); });
+  world.every(world.scenario.faults.volunteer_crash, [this] { crash(); });
+}
+
+void SimVolunteer::start() {
+  volunteer_ = std::make_unique<Volunteer>(world_.campaign, identity_, world_.timeline.below(UINT64_MAX));
+  volunteer_->restore(entries_, held_);
+  tick();
+  advance();
+}
+
+void SimVolunteer::crash() {
+  if (!volunteer_) return;
+  ++world_.tally.volunteer_crashes;
+  ++life_;
+  volunteer_.reset();
+  // The cache is not synced, so a crash may cost any of it.
+  if (world_.timeline.chance(0.2)) entries_.resize(world_.timeline.below(entries_.size() + 1));
+  if (world_.timeline.chance(0.2)) held_.reset();
+  world_.timeline.after(world_.timeline.up_to(world_.scenario.longest_absence), [this] { start(); });
+}
+
+void SimVolunteer::tick() {
+  after(tick_time, [this] { tick(); });
+}
+
+void SimVolunteer::advance() {
+  for (const auto& action : volunteer_->advance(world_.timeline.now())) {
+    std::visit([this](const auto& each) { perform(each); }, action);
+  }
+}
+
+void SimVolunteer::after(Duration delay, const std::function<void()>& event) {
+  world_.timeline.after(delay, [=, this, life = life_] {
+    if (life != life_) return;
+    event();
+    advance();
+  });
+}
+
+World::Respond SimVolunteer::reply_to(void (Volunteer::*handler)(const Result<Bytes>&, Time)) {
+  return [this, handler, life = life_](const Result<Bytes>& reply) {
+    if (life != life_) return;
+    std::invoke(handler, *volunteer_, reply, world_.timeline.now());
+    advance();
+  };
+}
+
+Result<Bytes> SimVolunteer::read(const BlobHash& hash, std::uint64_t max_bytes) {
+  if (world_.strikes(world_.scenario.faults.lost, world_.tally.lost)) return fail(Cause::unreachable, "cut off");
+  auto bytes = TRY(hub_.blob(hash, max_bytes));
+  world_.maybe_garble(bytes);
+  return bytes;
+}
+
+void SimVolunteer::perform(const SendRequest& send) {
+  world_.exchange(send.body, std::bind_front(&SimHub::serve_request, &hub_), reply_to(&Volunteer::handle_reply));
+}
+
+void SimVolunteer::perform(const Submit& submit) {
+  world_.exchange(*submit.body, std::bind_front(&SimHub::serve_contribution, &hub_), reply_to(&Volunteer::handle_submitted));
+}
+
+void SimVolunteer::perform(const FetchEntries& fetch) {
+  const auto serve = [=, this](const Bytes&, const World::Respond& respond) { respond(hub_.ledger_page(fetch.from)); };
+  world_.exchange({}, serve, reply_to(&Volunteer::handle_entries));
+}
+
+void SimVolunteer::perform(const Move& move) {
+  after(world_.timeline.up_to(download_time), [=, this] {
+    const auto outcome = make_move(world_.campaign, move.entry, *this, weights_, held_);
+    if (outcome) ++(move.entry.has_checkpoint() ? world_.tally.checkpoints_fetched : world_.tally.steps_fetched);
+    volunteer_->handle_moved(outcome, held_, world_.timeline.now());
+  });
+}
+
+void SimVolunteer::perform(const Compute& compute) {
+  after(unit_time_, [=, this, computation = ++computation_] {
+    if (computation != computation_) return;
+    ++world_.tally.units_computed;
+    volunteer_->handle_computed(toy_unit(world_.campaign, weights_, compute.unit), world_.timeline.now());
+  });
+}
+
+void SimVolunteer::perform(const CancelWork& /*cancel*/) {
+  ++computation_;
+  after({}, [this] { volunteer_->handle_computed(fail(Cause::cancelled, "cancelled"), world_.timeline.now()); });
+}
+
+void SimVolunteer::perform(const Exit& exit) {
+  if (!exit.outcome) world_.object("a volunteer gave up: " + exit.outcome.error().message);
+  ++life_;
+  volunteer_.reset();
+  finished_(hash_array(slices_of(world_.campaign.graph), weights_));
+}
+
+}  // namespace potluck

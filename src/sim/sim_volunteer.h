@@ -1,0 +1,47 @@
+// A volunteer's logic with a toy engine, and a cache that outlasts its crashes.
+#pragma once
+
+#include "sim/sim_hub.h"
+#include "volunteer/volunteer.h"
+
+namespace potluck {
+
+class SimVolunteer final : private BlobSource {
+ public:
+  SimVolunteer(World& world, SimHub& hub, std::uint32_t number, std::function<void(const BlobHash&)> finished);
+
+ private:
+  void start();
+  void crash();
+  void tick();
+  void advance();
+  Result<Bytes> read(const BlobHash& hash, std::uint64_t max_bytes) override;
+
+  // Hands a lane's result to the logic, unless the volunteer has crashed since.
+  World::Respond reply_to(void (Volunteer::*handler)(const Result<Bytes>&, Time));
+  void after(Duration delay, const std::function<void()>& event);
+
+  void perform(const SendRequest& send);
+  void perform(const FetchEntries& fetch);
+  void perform(const Move& move);
+  void perform(const Compute& compute);
+  void perform(const Submit& submit);
+  void perform(const CancelWork& cancel);
+  void perform(const SaveEntries& save) { entries_.append_range(save.entries); }
+  void perform(const Exit& exit);
+  static void perform(const Notice& /*notice*/) {}
+
+  World& world_;
+  SimHub& hub_;
+  Identity identity_;
+  Duration unit_time_;
+  std::function<void(const BlobHash&)> finished_;
+  std::unique_ptr<Volunteer> volunteer_;
+  std::uint64_t life_ = 0;
+  std::uint64_t computation_ = 0;
+  std::vector<Entry> entries_;
+  std::vector<float> weights_;
+  std::optional<BlobHash> held_;
+};
+
+}  // namespace potluck

@@ -1,0 +1,63 @@
+#include "sim/simulation.h"
+
+#include <list>
+
+#include "sim/sim_volunteer.h"
+
+namespace potluck {
+namespace {
+
+constexpr Duration longest_run = std::chrono::hours(6);
+
+Result<BlobHash> undisturbed_weights(const Campaign& campaign) {
+  const auto& recipe = campaign.manifest.training;
+  Stepper stepper(campaign, 1);
+  draw_initial_weights(campaign.graph, recipe.seed, stepper.weights());
+  for (RoundIndex round; round.value < campaign.manifest.goal.rounds; round = round.next()) {
+    Merge merge(stepper.uploads());
+    for (std::uint32_t slot = 0; slot < recipe.units_per_round; ++slot) {
+      merge.add(TRY(toy_unit(campaign, stepper.weights(), unit_for(recipe, {}, round, slot))).payload.bytes, 1);
+    }
+    TRY(stepper.step(round, merge));
+  }
+  return hash_array(stepper.slices(), stepper.weights());
+}
+
+Result<Tally> run(const Scenario& scenario) {
+  const SecretKey owner(KeySeed{{1}});
+  const SecretKey hub_key(KeySeed{{2}});
+  auto manifest = scenario.manifest;
+  manifest.owner = owner.public_key<OwnerKey>();
+  manifest.hub = hub_key.public_key<HubKey>();
+  const auto campaign = TRY(Campaign::from(manifest));
+  const auto expected = TRY(undisturbed_weights(campaign));
+
+  World world{.scenario = scenario, .campaign = campaign};
+  SimHub hub(world, hub_key, TRY(LedgerDb::open(":memory:", Database::Mode::create)));
+  TRY(hub.begin(owner));
+  auto working = scenario.volunteers;
+  std::list<SimVolunteer> volunteers;
+  for (std::uint32_t number = 0; number < scenario.volunteers; ++number) {
+    volunteers.emplace_back(world, hub, number, [&](const BlobHash& weights) {
+      if (weights != expected) world.object("a volunteer ended with other weights than an undisturbed run's");
+      --working;
+    });
+  }
+  while (working > 0 && world.verdict && world.timeline.run_next()) {
+    world.tally.elapsed = world.timeline.now() - Time();
+    if (world.tally.elapsed > longest_run) world.object(std::format("{} volunteers never finished", working));
+  }
+  TRY(auto(world.verdict));
+  TRY(hub.audit());
+  return world.tally;
+}
+
+}  // namespace
+
+Result<Tally> simulate(const Scenario& scenario) {
+  auto tally = run(scenario);
+  if (!tally) return fail(Cause::failed, "with seed {}: {}", scenario.seed, tally.error().message);
+  return tally;
+}
+
+}  // namespace potluck

@@ -1,0 +1,60 @@
+#include "sim/world.h"
+
+#include <memory>
+
+namespace potluck {
+namespace {
+
+constexpr Duration usual_delay{100};
+constexpr Duration give_up_time = std::chrono::seconds(45);
+
+// Longer than a volunteer waits, so a message can come after its own retry.
+constexpr Duration late_delay = std::chrono::seconds(90);
+
+void carry(World& world, Bytes bytes, const std::function<void(Bytes)>& deliver) {
+  const auto& faults = world.scenario.faults;
+  if (world.strikes(faults.lost, world.tally.lost)) return;
+  world.maybe_garble(bytes);
+  const auto delay = world.timeline.up_to(world.strikes(faults.late, world.tally.late) ? late_delay : usual_delay);
+  world.timeline.after(delay, [deliver, bytes = std::move(bytes)] { deliver(bytes); });
+}
+
+}  // namespace
+
+void World::every(Duration mean, const std::function<void()>& event) {
+  if (mean == Duration(0)) return;
+  timeline.after(timeline.up_to(2 * mean), [=, this] {
+    event();
+    every(mean, event);
+  });
+}
+
+void World::maybe_garble(Bytes& bytes) {
+  if (bytes.empty() || !strikes(scenario.faults.garbled, tally.garbled)) return;
+  if (timeline.chance(0.5)) return bytes.resize(timeline.below(bytes.size()));
+  bytes[timeline.below(bytes.size())] ^= 0x10;
+}
+
+void World::exchange(const Bytes& request, const Serve& serve, const Respond& done) {
+  const Respond finish = [waiting = std::make_shared<Respond>(done)](Result<Bytes> reply) {
+    if (const auto respond = std::exchange(*waiting, nullptr)) respond(std::move(reply));
+  };
+  const Respond respond = [this, finish](Result<Bytes> reply) {
+    if (reply) return carry(*this, std::move(*reply), finish);
+    timeline.after(usual_delay, [=] { finish(reply); });
+  };
+  for (int copies = strikes(scenario.faults.doubled, tally.doubled) ? 2 : 1; copies > 0; --copies) {
+    carry(*this, request, [=](Bytes bytes) { serve(std::move(bytes), respond); });
+  }
+  timeline.after(give_up_time, [finish] { finish(fail(Cause::unreachable, "no reply came")); });
+}
+
+Result<UnitResult> toy_unit(const Campaign& campaign, std::span<const float> weights, const Unit& unit) {
+  const auto format = PayloadFormat::upload(campaign.graph, campaign.manifest.training);
+  std::vector<float> change(format.values());
+  Random random(unit.seed, Stream::windows);
+  for (std::size_t i = 0; i < change.size(); ++i) change[i] = (static_cast<float>(random.fraction()) - weights[i]) / 16;
+  return UnitResult{.payload = TRY(format.encode(change)), .loss = 1};
+}
+
+}  // namespace potluck

@@ -1,0 +1,17 @@
+# The test libraries are in an environment of their own. Everything else still comes from the default one.
+find_package(GTest REQUIRED CONFIG PATHS ${POTLUCK_TEST_PREFIX})
+find_package(benchmark REQUIRED CONFIG PATHS ${POTLUCK_TEST_PREFIX})
+find_library(RAPIDCHECK rapidcheck REQUIRED PATHS ${POTLUCK_TEST_PREFIX}/lib)
+
+file(GLOB sources CONFIGURE_DEPENDS cpp/*_test.cpp)
+add_executable(potluck-tests cpp/main.cpp ${sources})
+target_compile_options(potluck-tests PRIVATE -O1 -Wno-sign-compare)
+target_link_libraries(potluck-tests PRIVATE sim client GTest::gtest GTest::gmock ${RAPIDCHECK})
+
+add_executable(engine-probe cpp/engine_probe.cpp)
+target_link_libraries(engine-probe PRIVATE engine_torch weights)
+
+add_executable(codec-bench ../bench/codec_bench.cpp)
+target_link_libraries(codec-bench PRIVATE codec benchmark::benchmark)
+
+add_custom_target(test-programs DEPENDS potluck-tests engine-probe codec-bench potluck-engine-test)

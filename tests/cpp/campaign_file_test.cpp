@@ -1,0 +1,57 @@
+#include "spec/campaign_file.h"
+
+#include "fixtures.h"
+
+namespace potluck {
+namespace {
+
+Result<Manifest> manifest_of(const std::string& tables) {
+  const auto file = TRY(parse_campaign_file("[data]\ntrain = [\"a.txt\"]\n" + tables, "c.toml"));
+  return file.to_manifest({.tokenizer = {.alphabet = "abc"}, .train = {{.tokens = 1'000'000}}});
+}
+
+TEST(CampaignFile, EachMistakeNamesTheFileTheLineAndWhatIsValid) {
+  const std::map<std::string, std::string> mistakes{
+      {"[model]\nlayres = 4", "c.toml:4: unknown key `layres` in [model]. The nearest valid key is `layers`."},
+      {"[modle]\nlayers = 4", "c.toml:3: unknown key `modle`. The nearest valid key is `model`."},
+      {"[model]\nbatch = 4", "c.toml:4: unknown key `batch` in [model]. It belongs under [training]."},
+      {"[model]\nlayers = 0", "c.toml:4: `layers` must be a whole number from 1 to 256, not 0."},
+      {"[model]\nlayers = \"4\"", "c.toml:4: `layers` must be a whole number from 1 to 256, not \"4\"."},
+      {"[model]\nlayers = 2.5", "not 2.5."},
+      {"[model]\nheads = 3", "c.toml:4: `heads` (3) must divide `width` (128). Try width = 126."},
+      {"[model]\nwidth = 32768", "c.toml:4: the model has"},
+      {"holdout = nan", "c.toml:3: `holdout` must be a number from 0 to 0.9"},
+      {"[training]\nrule = \"async\"", "c.toml:4: `rule` must be local or sync"},
+      {"[training]\nrule = “sync”", "Use straight quotes"},
+      {"[training]\nseed = 1\nseed = 2", "c.toml:5:"},
+      {"[goal]\ntokens = 5\nrounds = 2", "c.toml:5: keep only one"},
+      {"[goal]\nloss = 2", "needs held-out text"},
+  };
+  for (const auto& [text, message] : mistakes) EXPECT_THAT(error_of(manifest_of(text)), HasSubstr(message));
+}
+
+TEST(CampaignFile, EveryKindOfGoalBecomesWholeRounds) {
+  EXPECT_EQ(must(manifest_of("[goal]\ntokens = 3_072_000")).goal.rounds, 20);
+  EXPECT_EQ(must(manifest_of("[goal]\ntokens = 3.073e6")).goal.rounds, 21);
+  EXPECT_EQ(must(manifest_of("[goal]\nepochs = 2")).goal.rounds, 14);
+}
+
+TEST(CampaignFile, APresetGivesDefaultsAndTheOwnersKeysWin) {
+  const auto recipe = must(manifest_of("[training]\nupload = \"dense8\"\ntraffic = \"full\"")).training;
+  EXPECT_EQ(recipe.upload, CodecKind::dense8);
+  EXPECT_EQ(recipe.download, CodecKind::dense32);
+}
+
+TEST(Manifest, AnythingThatThisVersionCannotHonourIsRefused) {
+  const auto text = must(Campaign::from(tiny_manifest(1, 1))).manifest_text;
+  const auto with = [&](std::string_view from, std::string_view to) {
+    return error_of(Campaign::parse(std::string(text).replace(text.find(from), from.size(), to)));
+  };
+  EXPECT_THAT(with("\"format\":1", "\"format\":2"), HasSubstr("Install a newer Potluck"));
+  EXPECT_THAT(with("\"heads\":1", "\"heads\":1,\"dropout\":0.1"), HasSubstr("dropout"));
+  EXPECT_THAT(with("\"heads\":1", "\"heads\":0"), HasSubstr("heads is out of range"));
+  EXPECT_THAT(with("\"heads\":1", "\"heads\":3"), HasSubstr("must divide"));
+}
+
+}  // namespace
+}  // namespace potluck

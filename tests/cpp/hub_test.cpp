@@ -1,0 +1,147 @@
+#include "hub_rig.h"
+
+namespace potluck {
+namespace {
+
+using std::chrono::seconds;
+
+constexpr std::uint8_t first = 10;
+constexpr std::uint8_t second = 11;
+
+TEST(Hub, ASilentVolunteersUnitIsLeasedAgainAndTheFirstResultCounts) {
+  HubRig rig(tiny_manifest(2, 1));
+  const auto silent = rig.lease(first);
+  EXPECT_THAT(must(rig.request(second).waiting_for), HasSubstr("other volunteers to finish 1 unit of round 1"));
+  rig.pass(seconds(16));
+  const auto again = rig.lease(second);
+  EXPECT_EQ(again.unit, silent.unit);
+  const auto late = rig.contribution(second, again);
+  EXPECT_EQ(rig.deliver(rig.contribution(first, silent)), "accepted");
+  EXPECT_EQ(rig.deliver(late), "too_late");
+}
+
+TEST(Hub, ASlowVolunteerThatRenewsKeepsItsLeaseEvenThroughARestart) {
+  HubRig rig(tiny_manifest(2, 1));
+  const auto lease = rig.lease(first);
+  for (int i = 0; i < 50; ++i) {
+    rig.pass(seconds(5));
+    if (i == 20) rig.restart();
+    ASSERT_FALSE(rig.request(first, {.verb = Verb::renew, .lease = lease}).refusal);
+    ASSERT_FALSE(rig.request(second).lease);
+  }
+  EXPECT_EQ(rig.deliver(rig.contribution(first, lease)), "accepted");
+}
+
+TEST(Hub, AHolderThatRenewsAndNeverDeliversCannotStallTheRound) {
+  HubRig rig(tiny_manifest(3, 1));
+  rig.run_rounds(1);
+  const auto lease = rig.lease(first);
+  for (int i = 0; i < 4; ++i) {
+    rig.pass(seconds(5));
+    rig.request(first, {.verb = Verb::renew, .lease = lease});
+  }
+  EXPECT_EQ(rig.lease(second).unit, lease.unit);
+}
+
+TEST(Hub, AReturnedUnitGoesAtOnceToAVolunteerThatWaits) {
+  HubRig rig(tiny_manifest(2, 1));
+  const auto lease = rig.lease(first);
+  const auto& answer = rig.send_request(rig.signed_request(second, {.patient = true}));
+  EXPECT_TRUE(answer.empty());
+  rig.request(first, {.verb = Verb::release, .problem = "NaN"});
+  EXPECT_EQ(must(HubRig::read(answer).lease).unit, lease.unit);
+}
+
+TEST(Hub, AVolunteerThatHangsUpWhileWaitingGetsNoLease) {
+  HubRig rig(tiny_manifest(2, 1));
+  rig.lease(first);
+  const auto& answer = rig.send_request(rig.signed_request(second, {.patient = true}));
+  rig.hub->handle_hangup(rig.caller);
+  rig.request(first, {.verb = Verb::release});
+  EXPECT_FALSE(HubRig::read(answer).lease);
+}
+
+TEST(Hub, ARequestIsGoodOnlyOnce) {
+  HubRig rig(tiny_manifest(2, 1));
+  const auto body = rig.signed_request(first, {});
+  const auto refusal = [&] { return HubRig::read(rig.send_request(body)).refusal.value_or(Refusal{"none"}).code; };
+  EXPECT_EQ(refusal(), "none");
+  EXPECT_EQ(refusal(), "replayed");
+  rig.restart();
+  EXPECT_EQ(refusal(), "stale_nonce");
+}
+
+TEST(Hub, NoChangedByteOrLengthGetsAContributionAccepted) {
+  HubRig rig(tiny_manifest(2, 2));
+  const auto good = rig.contribution(first, rig.lease(first));
+  const auto blobs = rig.blobs.blobs;
+  for (std::size_t i = 0; i < good.size(); ++i) {
+    auto changed = good;
+    changed[i] ^= 1;
+    ASSERT_NE(rig.deliver(changed), "accepted") << i;
+    ASSERT_EQ(rig.deliver(copy_of(ByteView(good).first(i))), "truncated") << i;
+  }
+  EXPECT_EQ(rig.blobs.blobs, blobs);
+  EXPECT_EQ(rig.deliver(good), "accepted");
+}
+
+TEST(Hub, AnAcknowledgedContributionOutlastsACrash) {
+  HubRig rig(tiny_manifest(2, 2));
+  const auto body = rig.contribution(first, rig.lease(first));
+  EXPECT_EQ(rig.deliver(body), "accepted");
+  rig.restart();
+  EXPECT_EQ(rig.deliver(body), "replayed");
+  EXPECT_EQ(rig.deliver(rig.contribution(second, rig.lease(second))), "accepted");
+  EXPECT_EQ(rig.hub->status().round.value, 1);
+}
+
+TEST(Hub, AFullDiskPausesTheCampaignUntilThereIsRoom) {
+  HubRig rig(tiny_manifest(2, 1));
+  const auto body = rig.contribution(first, rig.lease(first));
+  rig.blobs.full = true;
+  EXPECT_EQ(rig.deliver(body), "paused");
+  rig.pass(seconds(30));
+  EXPECT_EQ(rig.hub->status().state, State::paused);
+  EXPECT_THAT(must(rig.request(second).waiting_for), HasSubstr("disk"));
+  rig.blobs.full = false;
+  rig.pass(seconds(3));
+  EXPECT_EQ(rig.deliver(body), "accepted");
+}
+
+TEST(Hub, AnEvaluatorThatHangsHoldsUpNeitherRoundsNorTheEnd) {
+  auto manifest = tiny_manifest(4, 1);
+  manifest.policy.evaluate_every = 1;
+  HubRig rig(manifest);
+  rig.loss.reset();
+  rig.run_rounds(4);
+  rig.pass(seconds(61));
+  EXPECT_EQ(rig.hub->status().state, State::finished);
+}
+
+TEST(Hub, AGoalOfLossEndsTheCampaignEarly) {
+  auto manifest = tiny_manifest(50, 1);
+  manifest.data.holdout = manifest.data.train;
+  manifest.policy.evaluate_every = 1;
+  manifest.goal.loss = 0.5;
+  HubRig rig(manifest);
+  rig.run_rounds(1);
+  rig.loss = 0.4;
+  rig.run_rounds(1);
+  EXPECT_EQ(rig.hub->status().state, State::finished);
+  EXPECT_EQ(rig.hub->chain().checkpoint().round.value, 2);
+}
+
+TEST(Hub, ADownloadPinsItsCheckpointButNotForEver) {
+  HubRig rig(tiny_manifest(50, 1));
+  rig.hub->handle_download({0}, rig.now);
+  rig.run_rounds(9);
+  EXPECT_EQ(rig.hub->status().oldest_round.value, 0);
+  rig.run_rounds(3);
+  EXPECT_EQ(rig.hub->status().oldest_round.value, 3);
+  rig.pass(seconds(61));
+  rig.run_rounds(3);
+  EXPECT_EQ(rig.hub->status().oldest_round.value, 12);
+}
+
+}  // namespace
+}  // namespace potluck

@@ -1,0 +1,61 @@
+#include "base/text.h"
+
+#include "base/json.h"
+#include "data/samples.h"
+#include "fixtures.h"
+
+namespace potluck {
+namespace {
+
+using namespace std::string_view_literals;
+
+Result<std::string> read(std::string_view bytes) { return decode_text(bytes_of(bytes), "a.txt"); }
+
+TEST(Text, FilesAsPeopleSaveThemReadLikeCleanOnes) {
+  for (const auto saved : {"é\nb\n"sv, "\xEF\xBB\xBFé\r\nb\r\n"sv, "\xE9\rb\r"sv, "\xFF\xFE\xE9\0\n\0b\0\n\0"sv,
+                           "\xFE\xFF\0\xE9\0\n\0b\0\n"sv, "\xE9\0\r\0\n\0b\0\n\0"sv, "é\nb\n\x1A"sv}) {
+    EXPECT_EQ(must(read(saved)), "é\nb\n");
+  }
+}
+
+TEST(Text, BinaryAndMixedFilesAreRefusedWithTheLine) {
+  EXPECT_THAT(error_of(read("one line\nPK\3\4\0 and so on"sv)), HasSubstr("a.txt:2: a zero byte"));
+  EXPECT_THAT(error_of(read("é\né\n\xE9")), HasSubstr("a.txt:3: this line is not UTF-8"));
+}
+
+TEST(Text, StrangersWordsCannotSteerATerminalOrForgeALine) {
+  EXPECT_EQ(printable("a\x1b[2J\nb\xFF"), "a\uFFFD[2J\uFFFDb\uFFFD");
+  EXPECT_EQ(shortened("aéb", 2), "a");
+}
+
+TEST(Json, DeepNestingIsRefusedAtOnce) {
+  EXPECT_THAT(error_of(parse_json(std::string(1'000'000, '['), "it")), HasSubstr("32"));
+}
+
+// The known answers that come with Random123.
+TEST(Philox, MatchesItsPublishedAnswers) {
+  EXPECT_EQ(philox({}, 0), (PhiloxBlock{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}));
+  EXPECT_EQ(philox({0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, 0x299f31d0a4093822),
+            (PhiloxBlock{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}));
+}
+
+TEST(Tokenizer, BothKindsSurviveTheirJson) {
+  const std::string text = "naïve \"日本\"\t\\ 🙂\n";
+  for (const auto kind : {TokenizerKind::chars, TokenizerKind::bytes}) {
+    const auto made = Tokenizer::covering(kind, text);
+    const auto read_back = must(Tokenizer::from_json(made.to_json(), "tokenizer.json"));
+    EXPECT_EQ(read_back.decode(must(made.encode(text, "text"))), text);
+  }
+}
+
+TEST(Tokenizer, ACharacterOutsideTheAlphabetIsNamedWithItsLine) {
+  const auto error = error_of(Tokenizer::covering(TokenizerKind::chars, "ab\n").encode("a\nbz", "a.txt"));
+  EXPECT_THAT(error, testing::AllOf(HasSubstr("a.txt:2"), HasSubstr("z")));
+}
+
+TEST(Samples, HeldOutWindowsCoverEachTargetOnce) {
+  EXPECT_EQ(tile_windows(Tokens{0, 1, 2, 3, 4, 5}, 2), (Tokens{0, 1, 2, 2, 3, 4}));
+}
+
+}  // namespace
+}  // namespace potluck

@@ -60,8 +60,8 @@ target_link_libraries(potluck-engine PRIVATE engine_torch unit)
 add_executable(potluck src/cli/main.cpp)
 target_link_libraries(potluck PRIVATE cli)
 
-add_custom_command(OUTPUT demo.txt DEPENDS cmake/demo_text.py
-  COMMAND python ${CMAKE_SOURCE_DIR}/cmake/demo_text.py demo.txt)
+add_custom_command(OUTPUT demo.txt DEPENDS tools/demo_text.py
+  COMMAND python ${CMAKE_SOURCE_DIR}/tools/demo_text.py demo.txt)
 add_custom_target(demo-text ALL DEPENDS demo.txt)
 
 if(EXISTS "${POTLUCK_TEST_PREFIX}")

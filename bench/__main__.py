@@ -1,0 +1,45 @@
+"""./pixiw run bench NAME [ROW...]: prints each figure beside its target, and exits 1 if one falls short."""
+
+import argparse
+import dataclasses
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from bench import reference
+from bench.figures import Setting
+from tools.processes import BUILD, ROOT, Workspace
+
+BENCHMARKS = {"reference": reference.ROWS}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./pixiw run bench", description=__doc__)
+    parser.add_argument("name", choices=BENCHMARKS)
+    parser.add_argument("rows", nargs="*", help="all of them by default")
+    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data/text/shakespeare.txt")
+    parser.add_argument("--tiny", action="store_true", help="only show that it works, and judge nothing")
+    parser.add_argument("--results", type=Path, default=BUILD / "bench", help="where each row's result is saved")
+    arguments = parser.parse_args()
+    rows = BENCHMARKS[arguments.name]
+    if not set(arguments.rows) <= set(rows):
+        parser.error(f"the rows of {arguments.name} are: {', '.join(rows)}")
+    text = BUILD / "demo.txt" if arguments.tiny else arguments.data.resolve()
+    if not text.is_file():
+        parser.error(f"{text} is missing. Name the Tiny Shakespeare text with --data; docs/benchmarks.md has its source.")
+    arguments.results.mkdir(parents=True, exist_ok=True)
+    short = False
+    for row in arguments.rows or rows:
+        print(f"{arguments.name} {row}", flush=True)
+        with tempfile.TemporaryDirectory() as folder, Workspace(Path(folder)) as workspace:
+            figures = rows[row](workspace, Setting(text, arguments.tiny))
+        print("\n".join(figure.line(judged=not arguments.tiny) for figure in figures), flush=True)
+        saved = arguments.results / f"{arguments.name}-{row}{'-tiny' * arguments.tiny}.json"
+        saved.write_text(json.dumps([dataclasses.asdict(figure) for figure in figures], indent=2) + "\n")
+        short |= not all(figure.met for figure in figures)
+    return int(short and not arguments.tiny)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,41 @@
+import pytest
+
+from tools.processes import BUILD, Workspace
+
+SMALL = {
+    "model": {"layers": 2, "heads": 2, "width": 32, "context": 16},
+    "data": {"train": ["text.txt"], "holdout": 0.05},
+    "training": {"units_per_round": 4, "batch": 4, "local_steps": 4},
+    "goal": {"rounds": 6},
+    "policy": {"lease_seconds": 2},
+}
+
+
+class Place(Workspace):
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.text = (BUILD / "demo.txt").read_text(encoding="utf-8")[:60_000]
+        (folder / "text.txt").write_text(self.text, encoding="utf-8")
+
+    def campaign(self, **changes):
+        """Writes a small campaign, with these keys changed in each table."""
+        return self.write_campaign({table: keys | changes.get(table, {}) for table, keys in SMALL.items()})
+
+    def trained_hash(self):
+        self.run("train", "campaign.toml", "--out", "alone", "--threads", 1)
+        return self.provenance("alone")["weights_hash"]
+
+    def refusal(self, code, *arguments):
+        """What a command says as it fails with this exit code."""
+        process = self.start(*arguments)
+        assert process.wait() == code, process.output
+        return process.output
+
+
+@pytest.fixture
+def place(tmp_path):
+    with Place(tmp_path) as place:
+        yield place
+        # pytest shows this only for a test that failed.
+        for process in place.processes:
+            print(process.child.args, process.output[-3000:], sep="\n")

@@ -1,0 +1,29 @@
+import re
+import subprocess
+
+from tools.processes import POTLUCK, ROOT
+
+SOURCE = ROOT / "src"
+LAYERS = re.findall(r"^\| `(\w+)/` \|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
+
+
+def folders_reached(path, seen):
+    for name in re.findall(r'^#include "(.+)"', path.read_text(), re.MULTILINE):
+        if name not in seen:
+            seen.add(name)
+            folders_reached(SOURCE / name, seen)
+    return {name.partition("/")[0] for name in seen}
+
+
+def test_each_folder_includes_only_folders_above_it_and_logic_does_no_io():
+    assert sorted(LAYERS) == sorted(path.name for path in SOURCE.iterdir())
+    for i, folder in enumerate(LAYERS):
+        allowed = set(LAYERS[: i + 1]) - ({"net", "store"} if folder in ("hub", "volunteer") else set())
+        for path in [*(SOURCE / folder).rglob("*.h"), *(SOURCE / folder).rglob("*.cpp")]:
+            assert folders_reached(path, set()) <= allowed, path
+
+
+def test_potluck_does_not_link_libtorch():
+    libraries = subprocess.run(["ldd", POTLUCK], capture_output=True, text=True, check=True).stdout
+    assert "libsodium" in libraries
+    assert "libtorch" not in libraries

@@ -1,0 +1,79 @@
+"""Runs clang-format and clang-tidy on all the C++. With --format, only rewrites files with clang-format.
+
+A file that passed clang-tidy is not checked again until it, a header that it includes, its flags or the checks change.
+"""
+
+import functools
+import hashlib
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
+PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "potluck" / "clang-tidy"
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def cmake_setting(name: str) -> str:
+    lines = (BUILD / "CMakeCache.txt").read_text().splitlines()
+    return next(line.partition("=")[2] for line in lines if line.startswith(f"{name}:"))
+
+
+@functools.cache
+def digest_of(path: str) -> bytes:
+    return hashlib.sha256((BUILD / path).read_bytes()).digest()
+
+
+def key_of(unit: dict[str, str], version: str) -> str:
+    target = os.path.relpath(BUILD / unit["output"], BUILD)
+    included = output_of(cmake_setting("CMAKE_MAKE_PROGRAM"), "-C", BUILD, "-t", "deps", target).splitlines()
+    paths = [line.strip() for line in included if line.startswith(" ")]
+    if not paths:
+        sys.exit(f"{unit['file']} has not been built. Run ./pixiw run lint.")
+    settings = [str(path) for folder in Path(unit["file"]).parents for path in folder.glob(".clang-tidy")]
+    key = hashlib.sha256((version + unit["command"].replace(str(ROOT), "")).encode())
+    for digest in sorted(map(digest_of, paths + settings)):
+        key.update(digest)
+    return key.hexdigest()
+
+
+def tidy(unit: dict[str, str], version: str) -> bool:
+    mark = PASSED / key_of(unit, version)
+    if mark.exists():
+        return True
+    # clang must read the standard library that the build uses.
+    compiler = unit["command"].split()[0]
+    library = Path(output_of(compiler, "-print-libgcc-file-name").strip()).parent
+    flags = [f"--gcc-install-dir={library}", f"--sysroot={output_of(compiler, '-print-sysroot').strip()}", "-w"]
+    command = ["clang-tidy", "--quiet", "-p", str(BUILD), unit["file"], *(f"--extra-arg={flag}" for flag in flags)]
+    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if result.returncode != 0:
+        print(result.stdout, flush=True)
+        return False
+    mark.touch()
+    return True
+
+
+def main() -> int:
+    sources = [path for top in ("src", "tests", "bench") for path in (ROOT / top).rglob("*") if path.suffix in (".h", ".cpp")]
+    if "--format" in sys.argv:
+        return subprocess.run(["clang-format", "-i", *sources]).returncode
+    formatted = subprocess.run(["clang-format", "--dry-run", "--Werror", *sources]).returncode == 0
+    PASSED.mkdir(parents=True, exist_ok=True)
+    units = json.loads((BUILD / "compile_commands.json").read_text())
+    version = output_of("clang-tidy", "--version").partition("Host CPU")[0]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        failed = list(pool.map(functools.partial(tidy, version=version), units)).count(False)
+    print(f"clang-tidy: {len(units) - failed} of {len(units)} files pass")
+    return 0 if formatted and not failed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -27,7 +27,9 @@ def main() -> int:
         parser.error(f"the rows of {arguments.name} are: {', '.join(rows)}")
     text = BUILD / "demo.txt" if arguments.tiny else arguments.data.resolve()
     if not text.is_file():
-        parser.error(f"{text} is missing. Name the Tiny Shakespeare text with --data; docs/benchmarks.md has its source.")
+        parser.error(
+            f"{text} is missing. Name the Tiny Shakespeare text with --data; docs/benchmarks.md has its source."
+        )
     arguments.results.mkdir(parents=True, exist_ok=True)
     short = False
     for row in arguments.rows or rows:

@@ -19,7 +19,9 @@ class Figure:
 
     @property
     def met(self) -> bool:
-        return (self.at_least is None or self.value >= self.at_least) and (self.at_most is None or self.value <= self.at_most)
+        return (self.at_least is None or self.value >= self.at_least) and (
+            self.at_most is None or self.value <= self.at_most
+        )
 
     def line(self, judged: bool) -> str:
         line = f"  {self.name:<58}{self.value:>12,.{0 if self.value >= 100 else 3}f}"

@@ -56,7 +56,9 @@ def baselines(workspace: Workspace, setting: Setting) -> list[Figure]:
     runs = []
     for name, optimizer in BASELINES.items():
         tables = reference(setting, training=PLAIN | optimizer | {"batch": 48, "local_steps": steps})
-        runs.append(workspace.start("train", workspace.write_campaign(tables, f"{name}.toml"), "--out", name, "--threads", 1))
+        runs.append(
+            workspace.start("train", workspace.write_campaign(tables, f"{name}.toml"), "--out", name, "--threads", 1)
+        )
     for run in runs:
         run.finish(LONGEST_SECONDS)
     return [Figure(f"loss on one machine with {name}", workspace.provenance(name)["loss"]) for name in BASELINES]
@@ -120,7 +122,9 @@ def overhead(workspace: Workspace, setting: Setting) -> list[Figure]:
 
 def real_update(workspace: Workspace, setting: Setting) -> Any:
     """One unit's change of the weights, in whole chunks."""
-    campaign = workspace.write_campaign(reference(setting, training=PLAIN, goal={"tokens": 1}, policy={"evaluate_every": 0}))
+    campaign = workspace.write_campaign(
+        reference(setting, training=PLAIN, goal={"tokens": 1}, policy={"evaluate_every": 0})
+    )
     workspace.run("export", workspace.hub(campaign).link, "--out", "before")
     workspace.run("train", campaign, "--out", "after")
     change = trained_tensors(workspace, "after") - trained_tensors(workspace, "before")

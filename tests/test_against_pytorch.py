@@ -118,7 +118,9 @@ def test_the_loss_is_the_mean_over_the_held_out_text(place):
     (place.folder / "held.txt").write_text(place.text[57_000:], encoding="utf-8")
     expected = loss_of(load_weights(place.folder / "model"), tokens_of(place.text)[57_000:].unfold(0, 17, 16)).item()
     assert place.provenance("model")["loss"] == pytest.approx(expected, rel=1e-5)
-    assert json.loads(place.run("eval", "model", "--data", "held.txt", "--json"))["loss"] == pytest.approx(expected, rel=1e-5)
+    assert json.loads(place.run("eval", "model", "--data", "held.txt", "--json"))["loss"] == pytest.approx(
+        expected, rel=1e-5
+    )
 
 
 def test_the_engines_own_test_passes():

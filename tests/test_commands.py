@@ -47,7 +47,8 @@ def test_a_model_folder_tokenizes_generates_and_evaluates(place, tokenizer):
 
 
 @pytest.mark.parametrize(
-    ("content", "words"), [(None, "does not exist"), (b"", "is empty"), (b"short", "too short"), (b"PK\3\4\0" * 9, "not plain text")]
+    ("content", "words"),
+    [(None, "does not exist"), (b"", "is empty"), (b"short", "too short"), (b"PK\3\4\0" * 9, "not plain text")],
 )
 def test_bad_data_gets_one_line_from_every_command(place, content, words):
     if content is not None:
@@ -66,7 +67,9 @@ def test_bad_data_gets_one_line_from_every_command(place, content, words):
 
 def test_a_port_in_use_and_a_second_hub_each_get_one_line(place):
     hub = place.hub(place.campaign())
-    (line,) = place.refusal(1, "hub", "campaign.toml", "--dir", "other", "--listen", f"127.0.0.1:{hub.port}").splitlines()
+    (line,) = place.refusal(
+        1, "hub", "campaign.toml", "--dir", "other", "--listen", f"127.0.0.1:{hub.port}"
+    ).splitlines()
     assert f"port {hub.port} is already in use" in line
     (line,) = place.refusal(1, "hub", "campaign.toml", "--dir", "hub", *LOOPBACK).splitlines()
     assert "another hub is already running on hub" in line
@@ -94,7 +97,9 @@ def test_join_shows_the_cost_and_asks_first(place):
     assert "Add --yes" in unattended
     for answer, words in [("n\n", "Not joined"), ("y\n", "The campaign is finished")]:
         home = {"POTLUCK_HOME": str(place.folder / "home")}
-        done = subprocess.run([POTLUCK, "join", hub.link], input=answer, capture_output=True, text=True, env=home, timeout=120)
+        done = subprocess.run(
+            [POTLUCK, "join", hub.link], input=answer, capture_output=True, text=True, env=home, timeout=120
+        )
         assert done.returncode == 0
         assert words in done.stdout
 

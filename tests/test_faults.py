@@ -7,6 +7,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from wire import Stranger
+
 from tools.ledger import read_ledger, step_routes
 from tools.processes import wait_for
 from tools.relay import Relay
@@ -42,10 +44,11 @@ def test_leaving_frees_the_unit_at_once(place):
     crowd = [place.join(hub.link, name) for name in ("one", "two")]
     waiter = wait_for(lambda: next((each for each in crowd if "waiting for other" in each.output), None), "a waiter")
     crowd.remove(waiter)
-    assert crowd[0].stop(signal.SIGINT) == 0
-    assert "You have left" in crowd[0].output
-    assert hub.status()["volunteers"] == 1
-    place.join(hub.link, "three").await_output("waiting for other volunteers")
+    for volunteer in (waiter, *crowd):
+        assert volunteer.stop(signal.SIGINT) == 0
+        assert "You have left" in volunteer.output
+    assert hub.status()["volunteers"] == 0
+    assert Stranger(hub, 1).lease()
 
 
 def test_a_unit_that_takes_many_lease_times_is_done_once(place):
@@ -57,7 +60,11 @@ def test_a_unit_that_takes_many_lease_times_is_done_once(place):
 
 
 def test_a_short_absence_takes_steps_and_a_long_one_a_checkpoint(place):
-    hub = place.hub(place.campaign(training={"local_steps": 10}, goal=ENDLESS, policy={"checkpoint_every": 4, "keep_checkpoints": 50}))
+    hub = place.hub(
+        place.campaign(
+            training={"local_steps": 10}, goal=ENDLESS, policy={"checkpoint_every": 4, "keep_checkpoints": 50}
+        )
+    )
 
     def visit():
         with Relay(hub) as relay:

@@ -8,7 +8,10 @@ from torch.nn import functional
 def load_weights(folder):
     """Hidden matrices come out as (outputs, inputs)."""
     tensors = load_file(folder / "model.safetensors")
-    return {name: (each.T if is_hidden(name, each) else each).contiguous().requires_grad_() for name, each in tensors.items()}
+    return {
+        name: (each.T if is_hidden(name, each) else each).contiguous().requires_grad_()
+        for name, each in tensors.items()
+    }
 
 
 def is_hidden(name, tensor):

@@ -62,7 +62,9 @@ def tidy(unit: dict[str, str], version: str) -> bool:
 
 
 def main() -> int:
-    sources = [path for top in ("src", "tests", "bench") for path in (ROOT / top).rglob("*") if path.suffix in (".h", ".cpp")]
+    sources = [
+        path for top in ("src", "tests", "bench") for path in (ROOT / top).rglob("*") if path.suffix in (".h", ".cpp")
+    ]
     if "--format" in sys.argv:
         return subprocess.run(["clang-format", "-i", *sources]).returncode
     formatted = subprocess.run(["clang-format", "--dry-run", "--Werror", *sources]).returncode == 0

@@ -52,11 +52,11 @@ T take_value(Result<T>&& result) {
 #define TRY(...) POTLUCK_TRY(POTLUCK_JOIN(tried_, __COUNTER__), __VA_ARGS__)
 #define POTLUCK_JOIN(a, b) POTLUCK_JOIN_EXPANDED(a, b)
 #define POTLUCK_JOIN_EXPANDED(a, b) a##b
-#define POTLUCK_TRY(name, ...) \
-  ({ \
-    auto name = (__VA_ARGS__); \
+#define POTLUCK_TRY(name, ...)                                    \
+  ({                                                              \
+    auto name = (__VA_ARGS__);                                    \
     if (!(name)) return std::unexpected(std::move(name).error()); \
-    ::potluck::take_value(std::move(name)); \
+    ::potluck::take_value(std::move(name));                       \
   })
 
 // The arguments after the condition format the values that broke it.

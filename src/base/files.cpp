@@ -57,7 +57,7 @@ Result<OpenFile> open_file(const fs::path& path) {
   // Without O_NONBLOCK, opening a named pipe would hang.
   Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!descriptor && errno == ENOENT) return fail(Cause::missing, "{} does not exist. Check the path.", path.string());
-  struct stat facts {};
+  struct stat facts{};
   if (!descriptor || ::fstat(descriptor.get(), &facts) != 0) {
     return fail(Cause::input, "cannot read {}: {}", path.string(), system_message(errno));
   }

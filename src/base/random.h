@@ -24,7 +24,14 @@ constexpr PhiloxBlock philox(PhiloxBlock x, std::uint64_t key) {
 }
 
 // Each use of one seed has a stream of its own. The numbers are part of the protocol.
-enum class Stream : std::uint32_t { initial_weights = 1, unit_seeds = 2, shards = 3, windows = 4, text = 5, faults = 6 };
+enum class Stream : std::uint32_t {
+  initial_weights = 1,
+  unit_seeds = 2,
+  shards = 3,
+  windows = 4,
+  text = 5,
+  faults = 6
+};
 
 class Random {
  public:

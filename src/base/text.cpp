@@ -4,8 +4,8 @@
 #include <unicode/utf8.h>
 
 #include <algorithm>
-#include <charconv>
 #include <array>
+#include <charconv>
 #include <memory>
 
 #include "base/files.h"
@@ -149,7 +149,8 @@ std::string well_formed(std::string_view text) {
 }
 
 std::string printable_lines(std::string_view text) {
-  return map_characters(text, [](char32_t c) { return c != '\n' && c != '\t' && steers_terminal(c) ? replacement : c; });
+  return map_characters(text,
+                        [](char32_t c) { return c != '\n' && c != '\t' && steers_terminal(c) ? replacement : c; });
 }
 
 std::string printable(std::string_view text) {

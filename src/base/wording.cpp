@@ -4,8 +4,8 @@
 #include <array>
 #include <cctype>
 #include <format>
-#include <utility>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 namespace potluck {

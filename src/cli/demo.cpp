@@ -25,18 +25,20 @@ class Watcher {
     if (status.sample && std::exchange(sampled_, status.evaluated_round) != status.evaluated_round) {
       progress_.clear();
       const auto round = status.evaluated_round.value_or(RoundIndex()).value;
-      print_sample(std::format("{}, with a held-out loss of {:.3f}, it writes:",
-                               round == 0 ? "Untrained" : std::format("After round {}", round), status.loss.value_or(0)),
-                   *status.sample);
+      print_sample(
+          std::format("{}, with a held-out loss of {:.3f}, it writes:",
+                      round == 0 ? "Untrained" : std::format("After round {}", round), status.loss.value_or(0)),
+          *status.sample);
     }
     if (std::exchange(tokens_, status.tokens) != status.tokens) {
-      speed_ = static_cast<std::uint64_t>(static_cast<double>(tokens_) / seconds_of(clock_now() - start_ + Duration(1)));
+      speed_ =
+          static_cast<std::uint64_t>(static_cast<double>(tokens_) / seconds_of(clock_now() - start_ + Duration(1)));
       saving_ = status.traffic.dense / std::max({status.traffic.up, status.traffic.down, std::uint64_t{1}});
     }
-    progress_.show(status.round.value,
-                   !status.training_loss ? "waiting for the first round"
-                                         : std::format("loss {:.3f}, {} tokens/s, {}x less traffic", *status.training_loss,
-                                                       say_count(speed_), say_count(saving_)));
+    progress_.show(status.round.value, !status.training_loss
+                                           ? "waiting for the first round"
+                                           : std::format("loss {:.3f}, {} tokens/s, {}x less traffic",
+                                                         *status.training_loss, say_count(speed_), say_count(saving_)));
   }
 
  private:
@@ -72,8 +74,9 @@ class Demo final : public Command {
                                 {link, "--threads", std::to_string(machine_.threads), "--device", machine_.device}));
     }
     const auto [up, down, one_time, dense] = TRY(watch(*crew, remote, stop)).traffic;
-    print_line(std::format("\nThe volunteers sent {} and received {}, after {} to start. Plain gradients would take {} each way.",
-                           say_bytes(up), say_bytes(down), say_bytes(one_time), say_bytes(dense)));
+    print_line(std::format(
+        "\nThe volunteers sent {} and received {}, after {} to start. Plain gradients would take {} each way.",
+        say_bytes(up), say_bytes(down), say_bytes(one_time), say_bytes(dense)));
     print_model(out_, TRY(export_model(remote, out_)));
     return {};
   }
@@ -104,7 +107,8 @@ class Demo final : public Command {
       auto status = TRY(remote.status());
       watcher.show(status);
       if (status.state == State::finished) return status;
-      if (status.state == State::paused) return fail(Cause::failed, "the demo's hub paused: {}", status.message.value_or(""));
+      if (status.state == State::paused)
+        return fail(Cause::failed, "the demo's hub paused: {}", status.message.value_or(""));
       sleep_for(Duration(200), stop);
     }
   }

@@ -12,7 +12,8 @@ namespace potluck {
 
 Result<std::unique_ptr<DemoCrew>> DemoCrew::create() {
   auto folder = (fs::path(environment("TMPDIR").value_or("/tmp")) / "potluck-demo-XXXXXX").string();
-  if (::mkdtemp(folder.data()) == nullptr) return fail(Cause::disk, "cannot make {}: {}", folder, system_message(errno));
+  if (::mkdtemp(folder.data()) == nullptr)
+    return fail(Cause::disk, "cannot make {}: {}", folder, system_message(errno));
   return std::make_unique<DemoCrew>(folder);
 }
 
@@ -39,7 +40,8 @@ std::string DemoCrew::output_of(const std::string& name) const {
 
 Result<std::string> DemoCrew::start_hub(std::string_view campaign_toml, const std::stop_token& stop) {
   TRY(write_file(folder_ / "campaign.toml", bytes_of(campaign_toml), {.durable = false}));
-  TRY(start("hub", {"hub", folder_ / "campaign.toml", "--dir", folder_ / "hub", "--listen", "127.0.0.1:0", "--device", "cpu"}));
+  TRY(start("hub", {"hub", folder_ / "campaign.toml", "--dir", folder_ / "hub", "--listen", "127.0.0.1:0", "--device",
+                    "cpu"}));
   while (!stop.stop_requested()) {
     TRY(check());
     const auto output = output_of("hub");
@@ -61,7 +63,8 @@ Result<> DemoCrew::check() {
     const auto code = process.poll().value_or(0);
     if (code == 0) continue;
     const std::string output(trimmed(output_of(name)));
-    return fail(Cause::failed, "the demo's {} stopped with exit code {}: {}", name, code, output.substr(output.rfind('\n') + 1));
+    return fail(Cause::failed, "the demo's {} stopped with exit code {}: {}", name, code,
+                output.substr(output.rfind('\n') + 1));
   }
   return {};
 }

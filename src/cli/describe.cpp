@@ -38,15 +38,17 @@ void describe_campaign(const Campaign& campaign) {
   print_row("model", std::format("{} with {} parameters ({}): {}, width {}, context {}", name_of(model.family),
                                  say_count(campaign.graph.size()), say_bytes(cost.weights),
                                  say_count(model.layers, "layer"), model.width, model.context));
-  print_row("data", std::format("{} tokens to train on and {} held out; tokenizer {}, vocabulary {}", say_tokens(data.train),
-                                say_tokens(data.holdout), name_of(data.tokenizer.kind), data.tokenizer.vocabulary()));
+  print_row("data",
+            std::format("{} tokens to train on and {} held out; tokenizer {}, vocabulary {}", say_tokens(data.train),
+                        say_tokens(data.holdout), name_of(data.tokenizer.kind), data.tokenizer.vocabulary()));
   print_row("training", std::format("rule {} with {}, {} a round", name_of(recipe.rule), name_of(recipe.optimizer.kind),
                                     say_count(recipe.units_per_round, "unit")));
   print_row("goal", say_goal(manifest));
   print_row("volunteer", std::format("about {} of memory and {} of disk", say_bytes(cost.volunteer_memory),
                                      say_bytes(cost.volunteer_disk)));
-  print_row("traffic", std::format("{} down to start, then up to {} up a unit and {} down a round",
-                                   say_bytes(cost.weights + cost.data), say_bytes(cost.contribution), say_bytes(cost.step)));
+  print_row("traffic",
+            std::format("{} down to start, then up to {} up a unit and {} down a round",
+                        say_bytes(cost.weights + cost.data), say_bytes(cost.contribution), say_bytes(cost.step)));
 }
 
 Result<> check_memory(std::uint64_t needed) {

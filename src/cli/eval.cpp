@@ -33,9 +33,10 @@ class Eval final : public Command {
       TRY(scorer.add(std::span(tokens).subspan(at, std::min(limits::tokens_per_shard, tokens.size() - at)), stop));
     }
     const auto& score = scorer.score();
-    print_line(json_ ? std::format(R"({{"loss":{},"accuracy":{},"tokens":{}}})", score.loss(), score.accuracy(), score.tokens)
-                     : std::format("loss {:.4f} (perplexity {:.2f}), accuracy {:.1f}%, over {}", score.loss(),
-                                   std::exp(score.loss()), 100 * score.accuracy(), say_count(score.tokens, "token")));
+    print_line(
+        json_ ? std::format(R"({{"loss":{},"accuracy":{},"tokens":{}}})", score.loss(), score.accuracy(), score.tokens)
+              : std::format("loss {:.4f} (perplexity {:.2f}), accuracy {:.1f}%, over {}", score.loss(),
+                            std::exp(score.loss()), 100 * score.accuracy(), say_count(score.tokens, "token")));
     return {};
   }
 

@@ -15,8 +15,14 @@ class Generate final : public Command {
         {.name = "DIR", .into = &folder_, .help = "A model folder", .required = true},
         {.name = "--prompt", .into = &prompt_, .help = "The text to continue"},
         {.name = "--tokens", .into = &tokens_, .help = "How many to write", .range = {1, 100'000}},
-        {.name = "--temperature", .into = &sampling_.temperature, .help = "0 takes the likeliest token", .range = {0, 100}},
-        {.name = "--seed", .into = &sampling_.seed, .help = "Another seed gives another text", .range = {0, largest_seed}}};
+        {.name = "--temperature",
+         .into = &sampling_.temperature,
+         .help = "0 takes the likeliest token",
+         .range = {0, 100}},
+        {.name = "--seed",
+         .into = &sampling_.seed,
+         .help = "Another seed gives another text",
+         .range = {0, largest_seed}}};
     machine_.add_to(options);
     return options;
   }

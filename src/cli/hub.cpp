@@ -14,7 +14,9 @@ class HubCommand final : public Command {
  public:
   std::vector<Option> options() override {
     std::vector<Option> options{
-        {.name = "FILE", .into = &file_, .help = "The campaign.toml; leave it out to carry on with the folder's campaign"},
+        {.name = "FILE",
+         .into = &file_,
+         .help = "The campaign.toml; leave it out to carry on with the folder's campaign"},
         {.name = "--dir", .into = &folder_, .help = "The folder for the ledger, blobs and key"},
         {.name = "--listen", .into = &listen_, .help = "HOST:PORT; port 0 takes any free one"},
         {.name = "--public-url", .into = &public_url_, .help = "How volunteers reach this hub, for the link"}};

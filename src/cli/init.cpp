@@ -31,7 +31,8 @@ class Init final : public Command {
 
   Result<> run(const std::stop_token& /*stop*/) override {
     const auto path = fs::path(folder_) / "campaign.toml";
-    if (path_exists(path)) return fail(Cause::input, "{} exists already. Edit it, or name another folder.", path.string());
+    if (path_exists(path))
+      return fail(Cause::input, "{} exists already. Edit it, or name another folder.", path.string());
     const auto folder = fs::weakly_canonical(fs::absolute(path)).parent_path();
     const auto name = shortened(printable(folder.filename().string()), limits::name_bytes);
     Draft draft{.name = name.empty() ? "campaign" : name,

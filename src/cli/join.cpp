@@ -67,11 +67,13 @@ class Join final : public Command {
     auto engine = TRY(engine_for(campaign.manifest, machine_.chosen_device(), machine_.thread_count()));
     const auto arithmetic = TRY(engine.start(stop));
     log_info(std::format("joining with key {}, on {} in {} with {}; the cache is in {}",
-                         identity.key.public_key<VolunteerKey>().brief(), arithmetic.device, name_of(arithmetic.precision),
-                         say_count(arithmetic.threads, "thread"), cache->folder().string()));
+                         identity.key.public_key<VolunteerKey>().brief(), arithmetic.device,
+                         name_of(arithmetic.precision), say_count(arithmetic.threads, "thread"),
+                         cache->folder().string()));
     const auto stint = TRY(run_volunteer(campaign, link, identity, *cache, engine, machine_.thread_count(), stop));
-    print_line(std::format("{} You did {} ({} tokens). Thank you!", stint.finished ? "The campaign is finished." : "You have left.",
-                           say_count(stint.units, "unit"), say_count(stint.units * campaign.manifest.tokens_per_unit())));
+    print_line(std::format(
+        "{} You did {} ({} tokens). Thank you!", stint.finished ? "The campaign is finished." : "You have left.",
+        say_count(stint.units, "unit"), say_count(stint.units * campaign.manifest.tokens_per_unit())));
     if (!stint.finished) return {};
     const auto folder = out_.empty() ? home.data / "models" / campaign.id.brief() : fs::path(out_);
     TRY(write_model_folder(folder, campaign, engine.weights(), *stint.finished));

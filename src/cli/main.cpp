@@ -40,9 +40,9 @@ CLI::Option* add_number(CLI::App& app, const Option& option, Number* into) {
     Number number{};
     const auto [end, code] = std::from_chars(text.data(), text.data() + text.size(), number);
     if (code != std::errc() || *end != '\0' || !option.range.holds(static_cast<double>(number))) {
-      throw CLI::ValidationError(std::format("{} must be a {}number from {} to {}, not `{}`.", option.name,
-                                             std::integral<Number> ? "whole " : "", static_cast<Number>(option.range.low),
-                                             static_cast<Number>(option.range.high), text));
+      throw CLI::ValidationError(std::format(
+          "{} must be a {}number from {} to {}, not `{}`.", option.name, std::integral<Number> ? "whole " : "",
+          static_cast<Number>(option.range.low), static_cast<Number>(option.range.high), text));
     }
     *into = number;
   };
@@ -64,7 +64,8 @@ void add_option(CLI::App& app, const Option& option) {
   };
   auto* added = std::visit(add, option.into)->required(option.required);
   if (option.choices.empty()) return;
-  added->transform(CLI::IsMember(std::vector<std::string>(option.choices.begin(), option.choices.end()), CLI::ignore_case));
+  added->transform(
+      CLI::IsMember(std::vector<std::string>(option.choices.begin(), option.choices.end()), CLI::ignore_case));
 }
 
 int report(const Error& error) {

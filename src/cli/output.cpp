@@ -34,7 +34,8 @@ void print_row(std::string_view label, std::string_view value) {
 
 void print_sample(std::string_view heading, std::string_view text) {
   print_line(std::format("\n{}", heading));
-  for (const auto line : std::views::split(trimmed(text), '\n')) print_line(std::format("  | {}", std::string_view(line)));
+  for (const auto line : std::views::split(trimmed(text), '\n'))
+    print_line(std::format("  | {}", std::string_view(line)));
   print_line("");
 }
 
@@ -42,11 +43,14 @@ void print_model(const fs::path& folder, const Provenance& provenance) {
   print_line(std::format("Saved the model of round {} in {}", provenance.round.value, folder.string()));
   if (provenance.loss) print_row("loss", std::format("{:.4f} held out", *provenance.loss));
   print_row("weights", provenance.weights_hash.hex());
-  print_row("try it", std::format("{} generate {} --prompt \"The \"", shell_word(program_invocation_name), shell_word(folder.string())));
+  print_row("try it", std::format("{} generate {} --prompt \"The \"", shell_word(program_invocation_name),
+                                  shell_word(folder.string())));
 }
 
 std::string shell_word(std::string_view word) {
-  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || std::string_view("_-./:+").contains(static_cast<char>(c)); };
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_-./:+").contains(static_cast<char>(c));
+  };
   if (!word.empty() && std::ranges::all_of(word, plain)) return std::string(word);
   std::string quoted = "'";
   for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);

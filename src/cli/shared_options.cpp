@@ -27,7 +27,8 @@ Result<EngineProcess> MachineOptions::engine_for(const ModelFolder& folder) cons
 }
 
 void LinkOptions::add_to(std::vector<Option>& options) {
-  options.push_back({.name = "LINK", .into = &link, .help = "The campaign's link: http://HOST:PORT/c/ID", .required = true});
+  options.push_back(
+      {.name = "LINK", .into = &link, .help = "The campaign's link: http://HOST:PORT/c/ID", .required = true});
   options.push_back({.name = "--proxy", .into = &proxy, .help = "An HTTP or SOCKS proxy for all traffic"});
 }
 

@@ -20,7 +20,7 @@ std::stop_token watch_signals() {
   sigaddset(&watched, SIGINT);
   sigaddset(&watched, SIGTERM);
   // nohup asks to have this one ignored, and a blocked signal would come all the same.
-  struct sigaction hangup {};
+  struct sigaction hangup{};
   if (sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler != SIG_IGN) sigaddset(&watched, SIGHUP);
   // Engines inherit the mask, so Ctrl-C does not look to their parent like a crash.
   pthread_sigmask(SIG_BLOCK, &watched, nullptr);

@@ -10,8 +10,10 @@ namespace potluck {
 namespace {
 
 void print_status(const Status& status) {
-  print_line(printable(std::format("{} is {}{}", status.name, name_of(status.state), status.message ? ": " + *status.message : "")));
-  print_row("rounds", std::format("{} of {} ({} tokens)", status.round.value, status.goal_rounds, say_count(status.tokens)));
+  print_line(printable(
+      std::format("{} is {}{}", status.name, name_of(status.state), status.message ? ": " + *status.message : "")));
+  print_row("rounds",
+            std::format("{} of {} ({} tokens)", status.round.value, status.goal_rounds, say_count(status.tokens)));
   if (status.loss) {
     print_row("loss", std::format("{:.4f} held out, after round {}", *status.loss,
                                   status.evaluated_round.value_or(status.round).value));
@@ -21,7 +23,8 @@ void print_status(const Status& status) {
   if (const auto saving = say_saving(status.traffic)) print_row("traffic", *saving + " than with plain gradients");
   for (std::string_view label = "thanks to"; const auto& each : status.contributors) {
     print_row(std::exchange(label, ""),
-              std::format("{} {}: {}", each.key.brief(), each.name.empty() ? "(no name)" : each.name, say_count(each.units, "unit")));
+              std::format("{} {}: {}", each.key.brief(), each.name.empty() ? "(no name)" : each.name,
+                          say_count(each.units, "unit")));
   }
   if (status.sample) print_sample("It writes:", *status.sample);
 }

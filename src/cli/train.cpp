@@ -15,7 +15,11 @@ namespace {
 class Trainer {
  public:
   Trainer(const Campaign& campaign, BlobSource& blobs, EngineProcess& engine, unsigned threads)
-      : manifest_(campaign.manifest), blobs_(blobs), engine_(engine), runner_(campaign, engine, threads), stepper_(campaign, threads) {
+      : manifest_(campaign.manifest),
+        blobs_(blobs),
+        engine_(engine),
+        runner_(campaign, engine, threads),
+        stepper_(campaign, threads) {
     draw_initial_weights(campaign.graph, manifest_.training.seed, stepper_.weights());
     std::ranges::copy(stepper_.weights(), engine.weights().begin());
   }
@@ -98,7 +102,8 @@ class Train final : public Command {
                   outcome.error().message);
     }
     // What is done so far is kept, but not at the cost of a finished model that is there from before.
-    const auto folder = outcome || !path_exists(fs::path(out_) / "potluck.json") ? fs::path(out_) : fs::path(out_) / "unfinished";
+    const auto folder =
+        outcome || !path_exists(fs::path(out_) / "potluck.json") ? fs::path(out_) : fs::path(out_) / "unfinished";
     if (reached.round.value == 0) return outcome;
     TRY(write_model_folder(folder, campaign, trainer.weights(), reached));
     print_model(folder, reached);

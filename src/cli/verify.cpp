@@ -20,9 +20,11 @@ class Verify final : public Command {
     const auto [head, start, contributions] = TRY(from_hub(verify_campaign(remote, MachineOptions().thread_count())));
     print_line(std::format("The ledger holds: all {} entries and {} are in order and truly signed.",
                            say_count(head.index.value + 1), say_count(contributions, "contribution")));
-    print_row("rebuilt", std::format("{} from their contributions, starting at {}", say_count(head.round.value - start.value, "round"),
-                                     start.value == 0 ? "the initial weights"
-                                                      : std::format("the oldest checkpoint kept, of round {}", start.value)));
+    print_row(
+        "rebuilt",
+        std::format("{} from their contributions, starting at {}", say_count(head.round.value - start.value, "round"),
+                    start.value == 0 ? "the initial weights"
+                                     : std::format("the oldest checkpoint kept, of round {}", start.value)));
     print_row("weights", head.weights.hex());
     return {};
   }

@@ -45,7 +45,8 @@ ProcessId Cache::process() const {
 }
 
 void Cache::report(std::string_view problem) {
-  if (!reported_.test_and_set()) log_warning(std::format("{}. Work goes on, but a restart will download more.", problem));
+  if (!reported_.test_and_set())
+    log_warning(std::format("{}. Work goes on, but a restart will download more.", problem));
 }
 
 // The file ends after the bytes. A gap before them reads as zeros, which fail their check.

@@ -1,5 +1,5 @@
-// What a volunteer keeps of a campaign between runs. All of it is checked when read, and losing it costs only downloads,
-// so a write that fails is reported once and work goes on.
+// What a volunteer keeps of a campaign between runs. All of it is checked when read, and losing it costs only
+// downloads, so a write that fails is reported once and work goes on.
 #pragma once
 
 #include <atomic>

@@ -31,7 +31,8 @@ Result<Provenance> export_model(Remote& remote, const fs::path& folder) {
     return {};
   };
   auto fetched = fetch();
-  for (int tries = 1; !fetched && fetched.error().cause == Cause::missing && tries < max_tries; ++tries) fetched = fetch();
+  for (int tries = 1; !fetched && fetched.error().cause == Cause::missing && tries < max_tries; ++tries)
+    fetched = fetch();
   TRY(fetched);
 
   const auto& head = chain.head();

@@ -14,7 +14,8 @@ Result<> check_proxy(const std::string& proxy) {
   constexpr auto schemes = std::to_array<std::string_view>({"http", "https", "socks4", "socks4a", "socks5", "socks5h"});
   const auto url = Url::parse(proxy.contains("://") ? proxy : "http://" + proxy);
   if (proxy.empty() || (url && std::ranges::contains(schemes, url->scheme))) return {};
-  return fail(Cause::input, "--proxy takes a URL such as socks5h://127.0.0.1:1080. Its scheme is {}.", say_choices(schemes));
+  return fail(Cause::input, "--proxy takes a URL such as socks5h://127.0.0.1:1080. Its scheme is {}.",
+              say_choices(schemes));
 }
 
 }  // namespace

@@ -67,7 +67,8 @@ Result<Bytes> Remote::post(std::string_view route, ByteView body, Duration deadl
 
 Result<Bytes> Remote::resume(const BlobHash& hash, Bytes bytes, std::uint64_t max_bytes,
                              std::function<void(std::uint64_t, ByteView)> watch) {
-  auto reply = TRY(send("blobs/" + hash.hex(), {.from = bytes.size(), .max_bytes = max_bytes, .watch = std::move(watch)}));
+  auto reply =
+      TRY(send("blobs/" + hash.hex(), {.from = bytes.size(), .max_bytes = max_bytes, .watch = std::move(watch)}));
   // With 416 there is nothing after what is here already, and the hash will tell whether that is right.
   if (reply.status == 416) return bytes;
   if (reply.status != 206) return body_of(std::move(reply), "blob " + hash.brief());

@@ -54,7 +54,9 @@ class VolunteerShell {
   }
 
   void perform(const SendRequest& send) {
-    start(talk_, [=, this] { return talk_remote_.post(routes::request, send.body, request_time); }, &Volunteer::handle_reply);
+    start(
+        talk_, [=, this] { return talk_remote_.post(routes::request, send.body, request_time); },
+        &Volunteer::handle_reply);
   }
 
   void perform(const FetchEntries& fetch) {
@@ -75,7 +77,9 @@ class VolunteerShell {
   }
 
   void perform(const Submit& submit) {
-    start(work_, [=, this] { return work_remote_.post(routes::contribution, *submit.body); }, &Volunteer::handle_submitted);
+    start(
+        work_, [=, this] { return work_remote_.post(routes::contribution, *submit.body); },
+        &Volunteer::handle_submitted);
   }
 
   void perform(const CancelWork& /*cancel*/) { cancel_.request_stop(); }

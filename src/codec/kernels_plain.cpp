@@ -41,7 +41,8 @@ ChunkBits gather(const ChunkBits& bits, const ChunkBits& kept) {
   ChunkBits packed{};
   for (std::size_t w = 0; w < chunk_words; ++w) {
     int next = 0;
-    for (auto rest = kept[w]; rest != 0; rest &= rest - 1) packed[w] |= ((bits[w] >> std::countr_zero(rest)) & 1) << next++;
+    for (auto rest = kept[w]; rest != 0; rest &= rest - 1)
+      packed[w] |= ((bits[w] >> std::countr_zero(rest)) & 1) << next++;
   }
   return packed;
 }
@@ -50,7 +51,8 @@ ChunkBits scatter(const ChunkBits& bits, const ChunkBits& kept) {
   ChunkBits spread{};
   for (std::size_t w = 0; w < chunk_words; ++w) {
     int next = 0;
-    for (auto rest = kept[w]; rest != 0; rest &= rest - 1) spread[w] |= ((bits[w] >> next++) & 1) << std::countr_zero(rest);
+    for (auto rest = kept[w]; rest != 0; rest &= rest - 1)
+      spread[w] |= ((bits[w] >> next++) & 1) << std::countr_zero(rest);
   }
   return spread;
 }

@@ -104,8 +104,10 @@ std::vector<ByteView> PayloadFormat::split_checked(ByteView bytes) const {
 }
 
 Result<> PayloadFormat::check(const PayloadRef& ref, ByteView bytes) const {
-  if (bytes.size() > max_bytes()) return fail(Cause::damaged, "it is oversized: {} bytes of at most {}", bytes.size(), max_bytes());
-  if (bytes.size() != ref.bytes || hash_of(bytes) != ref.hash) return fail(Cause::damaged, "it does not match its hash");
+  if (bytes.size() > max_bytes())
+    return fail(Cause::damaged, "it is oversized: {} bytes of at most {}", bytes.size(), max_bytes());
+  if (bytes.size() != ref.bytes || hash_of(bytes) != ref.hash)
+    return fail(Cause::damaged, "it does not match its hash");
   const auto parts = split(bytes);
   if (!parts || hash_of<MerkleRoot>(bytes.first(head_bytes())) != ref.root) {
     return fail(Cause::damaged, "its head does not fit its root or this campaign");
@@ -138,9 +140,8 @@ void PayloadFormat::add_to(ByteView bytes, float sign, std::span<float> values) 
 
 void PayloadFormat::accumulate(ByteView bytes, float scale, std::span<Fixed> sum) const {
   const auto parts = split_checked(bytes);
-  parallel_for(slices_.size(), threads_, [&](std::size_t i) {
-    codec_for(codec_of(slices_[i])).accumulate(parts[i], scale, slices_[i].of(sum));
-  });
+  parallel_for(slices_.size(), threads_,
+               [&](std::size_t i) { codec_for(codec_of(slices_[i])).accumulate(parts[i], scale, slices_[i].of(sum)); });
 }
 
 }  // namespace potluck

@@ -1,4 +1,5 @@
-// Keeps the largest values of each chunk as signs, with their mean magnitude as the scale. docs/formats.md has the bytes.
+// Keeps the largest values of each chunk as signs, with their mean magnitude as the scale. docs/formats.md has the
+// bytes.
 #include <algorithm>
 #include <optional>
 

@@ -29,7 +29,8 @@ Json part(const Json& json, const char* key) { return json.is_object() ? json.va
 
 std::string Tokenizer::to_json() const {
   const bool bytes = spec_.kind == TokenizerKind::bytes;
-  const Json byte_level{{"type", "ByteLevel"}, {"add_prefix_space", false}, {"trim_offsets", false}, {"use_regex", false}};
+  const Json byte_level{
+      {"type", "ByteLevel"}, {"add_prefix_space", false}, {"trim_offsets", false}, {"use_regex", false}};
   const Json model{
       {"type", "BPE"}, {"vocab", vocabulary_of(bytes ? visible_bytes() : alphabet_)}, {"merges", Json::array()}};
   const Json file{{"version", "1.0"},
@@ -46,8 +47,8 @@ Result<Tokenizer> Tokenizer::from_json(std::string_view text, std::string_view n
   const auto file = TRY(parse_json(text, name));
   const auto model = part(file, "model");
   const auto vocabulary = part(model, "vocab");
-  if (vocabulary.is_object() && !vocabulary.empty() && part(model, "merges").empty() && part(file, "normalizer").empty() &&
-      part(file, "added_tokens").empty()) {
+  if (vocabulary.is_object() && !vocabulary.empty() && part(model, "merges").empty() &&
+      part(file, "normalizer").empty() && part(file, "added_tokens").empty()) {
     if (vocabulary == vocabulary_of(visible_bytes()) && part(part(file, "pre_tokenizer"), "type") == "ByteLevel") {
       return Tokenizer({.kind = TokenizerKind::bytes});
     }

@@ -34,7 +34,8 @@ void Hub::plan_evaluation() {
 
 void Hub::handle_evaluation(const Result<Evaluation>& evaluation) {
   evaluating_ = false;
-  if (!evaluation) return tell(std::format("cannot evaluate, but training goes on: {}", evaluation.error().message), true);
+  if (!evaluation)
+    return tell(std::format("cannot evaluate, but training goes on: {}", evaluation.error().message), true);
   unrecorded_ = *evaluation;
   goal_met_ = goal_met_ || evaluation->meets(campaign_.manifest.goal);
 }
@@ -94,7 +95,8 @@ void Hub::become_paused(const Error& error, Time now) {
   const bool diverged = error.cause == Cause::not_finite;
   // The owner's log has the path. Strangers get only the gist.
   paused_ = {error.cause, diverged ? error.message : "the hub cannot write to its disk, which may be full"};
-  tell(std::format("paused: {}{}", error.message, diverged ? "" : ". Free some space, and the campaign goes on."), true);
+  tell(std::format("paused: {}{}", error.message, diverged ? "" : ". Free some space, and the campaign goes on."),
+       true);
   dismiss_askers();
 }
 

@@ -15,7 +15,9 @@ constexpr std::size_t max_deliveries = 256;
 template <class Message>
 std::expected<std::pair<Signed, Message>, Hub::Objection> Hub::open(ByteReader& reader, Purpose purpose,
                                                                     Call& call) const {
-  const auto object = [](RefusalCode code, std::string why) { return std::unexpected(Objection{code, std::move(why)}); };
+  const auto object = [](RefusalCode code, std::string why) {
+    return std::unexpected(Objection{code, std::move(why)});
+  };
   auto envelope = Signed::read(reader, limits::message_bytes);
   if (!envelope) return object(reader.ok() ? RefusalCode::malformed : RefusalCode::truncated, envelope.error().message);
   call.envelope = hash_of(envelope->encode());
@@ -124,9 +126,9 @@ void Hub::handle_hangup(Caller caller) {
 std::optional<Hub::Objection> Hub::judge(const Submission& submission, std::size_t payload_bytes) const {
   const auto declared = submission.contribution.payload.bytes;
   if (declared > max_payload_bytes_ || payload_bytes > declared) {
-    return Objection{RefusalCode::oversized, std::format("its payload has {} bytes, and may have {}",
-                                                         std::max(declared, payload_bytes),
-                                                         std::min(declared, max_payload_bytes_))};
+    return Objection{RefusalCode::oversized,
+                     std::format("its payload has {} bytes, and may have {}", std::max(declared, payload_bytes),
+                                 std::min(declared, max_payload_bytes_))};
   }
   if (payload_bytes < declared) {
     return Objection{RefusalCode::truncated, std::format("only {} of its {} bytes came", payload_bytes, declared)};

@@ -52,7 +52,8 @@ Result<> Chain::extend(const Entry& entry) {
   if (entry.index.value != length_) {
     return fail(Cause::damaged, "ledger entry {} came in place of entry {}", entry.index.value, length_);
   }
-  if (const auto rule = broken_rule(entry)) return fail(Cause::failed, "ledger entry {} is refused: {}", length_, *rule);
+  if (const auto rule = broken_rule(entry))
+    return fail(Cause::failed, "ledger entry {} is refused: {}", length_, *rule);
   extend_unchecked(entry);
   return {};
 }

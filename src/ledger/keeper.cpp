@@ -68,7 +68,8 @@ Keeper::Written Keeper::perform(const KeepJob& job) {
 
 Keeper::Written Keeper::perform(const CloseJob& /*job*/) {
   const auto& manifest = campaign_.manifest;
-  if (!merge_ || open_round_.size() != manifest.training.units_per_round) stop_on_bug("a round closed before it was full");
+  if (!merge_ || open_round_.size() != manifest.training.units_per_round)
+    stop_on_bug("a round closed before it was full");
   if (!unrecorded_) unrecorded_ = TRY(stepper_.step(chain_.round(), *merge_));
   TRY(blobs_.put(unrecorded_->payload.bytes));
   RoundDetails round;

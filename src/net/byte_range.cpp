@@ -16,7 +16,7 @@ ByteRange choose_range(std::string_view header, std::uint64_t size) {
   ByteRange range{.status = 206, .end = size};
   if (dash == unit.size() && last) {
     range.begin = size - std::min(*last, size);
-  } else if (first && (last >= first || header.ends_with('-'))) {
+  } else if (first && (last >= first || dash + 1 == header.size())) {
     range.begin = *first;
     if (last && *last < size) range.end = *last + 1;
   } else {

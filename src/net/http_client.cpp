@@ -62,7 +62,8 @@ void configure(Transfer& transfer, const std::string& proxy) {
   if (!call.post) return;
   set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(call.post->size()));
   set(CURLOPT_POSTFIELDS, call.post->empty() ? "" : text_of(*call.post).data());
-  transfer.headers.reset(curl_slist_append(curl_slist_append(nullptr, "Expect:"), "Content-Type: application/octet-stream"));
+  transfer.headers.reset(
+      curl_slist_append(curl_slist_append(nullptr, "Expect:"), "Content-Type: application/octet-stream"));
   set(CURLOPT_HTTPHEADER, transfer.headers.get());
 }
 
@@ -92,7 +93,8 @@ std::optional<Url> Url::parse(const std::string& text) {
   };
   Url parts{.scheme = part(CURLUPART_SCHEME), .host = part(CURLUPART_HOST), .path = part(CURLUPART_PATH)};
   if (parts.host.starts_with('[')) parts.host = parts.host.substr(1, parts.host.size() - 2);
-  for (const auto which : {CURLUPART_PATH, CURLUPART_QUERY, CURLUPART_FRAGMENT}) curl_url_set(url.get(), which, nullptr, 0);
+  for (const auto which : {CURLUPART_PATH, CURLUPART_QUERY, CURLUPART_FRAGMENT})
+    curl_url_set(url.get(), which, nullptr, 0);
   parts.without_path = part(CURLUPART_URL);
   if (parts.without_path.ends_with('/')) parts.without_path.pop_back();
   return parts;

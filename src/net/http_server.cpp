@@ -70,7 +70,8 @@ std::string header_for(const HttpResponse& response, const ByteRange& range, boo
   if (response.file) {
     const auto part = range.status == 206 ? std::format("{}-{}", range.begin, range.end - 1) : "*";
     header.set(http::field::accept_ranges, "bytes");
-    if (range.status != 200) header.set(http::field::content_range, std::format("bytes {}/{}", part, response.file->size));
+    if (range.status != 200)
+      header.set(http::field::content_range, std::format("bytes {}/{}", part, response.file->size));
   }
   return (std::ostringstream() << header.base()).str();
 }
@@ -177,7 +178,8 @@ class BeastServer final : public HttpServer {
     connection.stream.expires_after(linger_time);
     connection.buffer.clear();
     while (!code) {
-      std::tie(code, std::ignore) = co_await connection.stream.async_read_some(connection.buffer.prepare(4096), no_throw);
+      std::tie(code, std::ignore) =
+          co_await connection.stream.async_read_some(connection.buffer.prepare(4096), no_throw);
     }
   }
 
@@ -251,7 +253,8 @@ class BeastServer final : public HttpServer {
   static asio::awaitable<bool> write(Connection& connection, ByteView bytes) {
     while (!bytes.empty()) {
       connection.stream.expires_after(silence_time);
-      const auto [code, count] = co_await connection.stream.async_write_some(asio::buffer(bytes.data(), bytes.size()), no_throw);
+      const auto [code, count] =
+          co_await connection.stream.async_write_some(asio::buffer(bytes.data(), bytes.size()), no_throw);
       connection.written += count;
       if (code) co_return false;
       bytes = bytes.subspan(count);
@@ -259,7 +262,8 @@ class BeastServer final : public HttpServer {
     co_return true;
   }
 
-  static asio::awaitable<bool> write_response(Connection& connection, std::string_view wanted, bool head, bool keep_alive) {
+  static asio::awaitable<bool> write_response(Connection& connection, std::string_view wanted, bool head,
+                                              bool keep_alive) {
     const auto response = std::exchange(connection.response, std::nullopt).value_or(HttpResponse());
     const auto range = response.file ? choose_range(wanted, response.file->size)
                                      : ByteRange{.status = response.status, .end = response.body.size()};
@@ -272,7 +276,7 @@ class BeastServer final : public HttpServer {
       if (good) good = co_await write(connection, part);
     }
     if (response.count) response.count(connection.read, connection.written);
-    co_return good && keep_alive;
+    co_return good&& keep_alive;
   }
 
   std::set<Connection*> open_;

@@ -10,8 +10,8 @@ namespace {
 Bytes lease_input(const Scope& scope, const Unit& unit, const VolunteerKey& volunteer) {
   Bytes content;
   append_value(content, volunteer);
-  append_value(content, std::array<std::uint64_t, 6>{unit.base.value, unit.round.value, unit.slot, unit.seed, unit.steps,
-                                                     unit.batch});
+  append_value(content, std::array<std::uint64_t, 6>{unit.base.value, unit.round.value, unit.slot, unit.seed,
+                                                     unit.steps, unit.batch});
   return signing_input(Purpose::lease, scope, content);
 }
 

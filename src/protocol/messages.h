@@ -33,8 +33,8 @@ struct Request {
   std::uint64_t serial = 0;  // makes each request differ from the last
   std::string name;
   EntryIndex next_entry;
-  bool patient = false;  // with `ask`: the hub may hold the request until it has work
-  std::optional<Lease> lease;  // without one, `renew` only says that the volunteer is there, and asks for news
+  bool patient = false;                // with `ask`: the hub may hold the request until it has work
+  std::optional<Lease> lease;          // without one, `renew` only says that the volunteer is there, and asks for news
   std::optional<std::string> problem;  // with `release`: why the unit failed; without one, the volunteer is leaving
 
   void fields(auto& field) {

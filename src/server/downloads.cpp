@@ -5,7 +5,9 @@
 namespace potluck {
 namespace {
 
-HttpResponse json(std::string_view text) { return {.content_type = "application/json", .body = copy_of(bytes_of(text))}; }
+HttpResponse json(std::string_view text) {
+  return {.content_type = "application/json", .body = copy_of(bytes_of(text))};
+}
 
 }  // namespace
 
@@ -21,7 +23,8 @@ HttpResponse Downloads::get(std::string_view route, Hub& hub) {
   const auto slash = std::min(route.find('/'), route.size());
   auto found = find(route.substr(0, slash), route.substr(std::min(slash + 1, route.size())), hub);
   if (found) return std::move(*found);
-  if (found.error().cause == Cause::missing) return HttpResponse::text(404, "The hub has no such thing, or has pruned it.");
+  if (found.error().cause == Cause::missing)
+    return HttpResponse::text(404, "The hub has no such thing, or has pruned it.");
   log_warning(found.error().message);
   return HttpResponse::text(500, "The hub cannot read its own files.");
 }

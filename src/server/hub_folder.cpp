@@ -34,7 +34,9 @@ Result<> start_campaign(const fs::path& path, const CampaignFile& file, const fs
   };
   remove_quietly(scratch);
   const auto started = make().and_then([&](const CampaignId& id) {
-    return make_folder(path / "campaigns").and_then([&] { return rename_durably(scratch, path / "campaigns" / id.hex()); });
+    return make_folder(path / "campaigns").and_then([&] {
+      return rename_durably(scratch, path / "campaigns" / id.hex());
+    });
   });
   remove_quietly(scratch);
   return started;
@@ -84,7 +86,8 @@ std::optional<fs::path> find_campaign(const fs::path& path) {
 Result<HubFolder> load(const fs::path& path, Descriptor lock, const fs::path& campaign_path) {
   const auto text = TRY(read_file(campaign_path / "manifest.json", limits::manifest_bytes));
   if (hash_of(text).hex() != campaign_path.filename()) {
-    return fail(Cause::damaged, "manifest.json in {} has been changed. Restore it from a backup.", campaign_path.string());
+    return fail(Cause::damaged, "manifest.json in {} has been changed. Restore it from a backup.",
+                campaign_path.string());
   }
   return HubFolder{.lock = std::move(lock),
                    .key = TRY(SecretKey::load(path / "hub.key")),

@@ -18,7 +18,8 @@ struct HubFolder {
 
   // Starts the file's campaign in an empty folder. In one that has a campaign, the file must be what started it.
   // The owner's key is read, or made, only to start one.
-  static Result<HubFolder> open(const fs::path& path, Descriptor lock, const std::optional<CampaignFile>& file, const fs::path& owner_key);
+  static Result<HubFolder> open(const fs::path& path, Descriptor lock, const std::optional<CampaignFile>& file,
+                                const fs::path& owner_key);
 
   fs::path ledger_path() const { return campaign_path / "ledger.db"; }
   FolderBlobs blobs() const { return FolderBlobs(campaign_path / "blobs"); }

@@ -90,7 +90,8 @@ void SimHub::serve_contribution(Bytes body, const World::Respond& respond) {
 
 Result<Bytes> SimHub::ledger_page(EntryIndex from) {
   if (!hub_) return down();
-  const auto entries = TRY(ledger_.entries(from, hub_->chain().length() - std::min(from.value, hub_->chain().length())));
+  const auto entries =
+      TRY(ledger_.entries(from, hub_->chain().length() - std::min(from.value, hub_->chain().length())));
   return copy_of(bytes_of(entries));
 }
 
@@ -150,7 +151,8 @@ Result<> SimHub::audit() {
     }
     TRY(chain.extend(entry));
   }
-  if (!acknowledged_.empty()) return fail(Cause::failed, "{} acknowledged contributions are lost", acknowledged_.size());
+  if (!acknowledged_.empty())
+    return fail(Cause::failed, "{} acknowledged contributions are lost", acknowledged_.size());
   return {};
 }
 

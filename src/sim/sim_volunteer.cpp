@@ -8,7 +8,8 @@ constexpr Duration download_time{300};
 
 }  // namespace
 
-SimVolunteer::SimVolunteer(World& world, SimHub& hub, std::uint32_t number, std::function<void(const BlobHash&)> finished)
+SimVolunteer::SimVolunteer(World& world, SimHub& hub, std::uint32_t number,
+                           std::function<void(const BlobHash&)> finished)
     : world_(world),
       hub_(hub),
       // Every two share a key, as one person's machines may.
@@ -77,7 +78,8 @@ void SimVolunteer::perform(const SendRequest& send) {
 }
 
 void SimVolunteer::perform(const Submit& submit) {
-  world_.exchange(*submit.body, std::bind_front(&SimHub::serve_contribution, &hub_), reply_to(&Volunteer::handle_submitted));
+  world_.exchange(*submit.body, std::bind_front(&SimHub::serve_contribution, &hub_),
+                  reply_to(&Volunteer::handle_submitted));
 }
 
 void SimVolunteer::perform(const FetchEntries& fetch) {

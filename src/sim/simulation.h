@@ -1,5 +1,5 @@
-// Runs the real hub and volunteer logic, keeper, ledger and codecs in simulated time, among faults that one seed decides.
-// Only the engine is a toy.
+// Runs the real hub and volunteer logic, keeper, ledger and codecs in simulated time, among faults that one seed
+// decides. Only the engine is a toy.
 #pragma once
 
 #include "base/clock.h"

@@ -20,8 +20,9 @@ double rounds_for(const GoalChoice& goal, const Manifest& manifest) {
   std::uint64_t corpus = 0;
   for (const auto& shard : manifest.data.train) corpus += shard.tokens;
   const auto parameters = build_graph(manifest.model, manifest.data.tokenizer.vocabulary()).size();
-  const auto tokens = goal.epochs ? *goal.epochs * static_cast<double>(corpus)
-                                  : static_cast<double>(goal.tokens.value_or(default_tokens_per_parameter * parameters));
+  const auto tokens = goal.epochs
+                          ? *goal.epochs * static_cast<double>(corpus)
+                          : static_cast<double>(goal.tokens.value_or(default_tokens_per_parameter * parameters));
   return std::ceil(tokens / static_cast<double>(manifest.tokens_per_round()));
 }
 
@@ -55,9 +56,10 @@ Result<Manifest> CampaignFile::to_manifest(DataSpec prepared) const {
   if (const auto conflict = find_conflict(manifest)) return blame(conflict->key, conflict->message);
   const auto rounds = rounds_for(goal, manifest);
   if (rounds > limits::rounds) {
-    return blame("goal.tokens", std::format("the goal takes {:.0f} rounds, over the limit of {}. Make rounds larger, or "
-                                            "the goal smaller.",
-                                            rounds, say_count(limits::rounds)));
+    return blame("goal.tokens",
+                 std::format("the goal takes {:.0f} rounds, over the limit of {}. Make rounds larger, or "
+                             "the goal smaller.",
+                             rounds, say_count(limits::rounds)));
   }
   manifest.goal.rounds = static_cast<std::uint64_t>(rounds);
   // A goal of loss or accuracy is noticed only when it is looked for.

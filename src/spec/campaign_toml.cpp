@@ -99,7 +99,8 @@ Reading read_value(const toml::node& node, Enum& into, Range /*range*/) {
 }
 
 Reading read_value(const toml::node& node, std::vector<std::string>& into, Range range) {
-  const auto problem = std::unexpected(std::format("a list of file names in quotes, {} of them", say_whole_range(range)));
+  const auto problem =
+      std::unexpected(std::format("a list of file names in quotes, {} of them", say_whole_range(range)));
   const Range path_bytes{1, 4096};
   into.clear();
   if (const auto* list = node.as_array()) {
@@ -200,7 +201,8 @@ Result<> check_choices(const CampaignFile& file) {
     return file.blame("data.train", "there is no data. Under [data], add train = [\"your-text.txt\"].");
   }
   const auto& goal = file.goal;
-  if (std::ranges::count(std::array{goal.tokens.has_value(), goal.rounds.has_value(), goal.epochs.has_value()}, true) > 1) {
+  if (std::ranges::count(std::array{goal.tokens.has_value(), goal.rounds.has_value(), goal.epochs.has_value()}, true) >
+      1) {
     return file.blame(goal.rounds ? "goal.rounds" : "goal.epochs", "keep only one of `tokens`, `rounds` and `epochs`.");
   }
   for (const char* key : {"training.outer_rate", "training.outer_momentum"}) {

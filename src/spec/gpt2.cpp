@@ -40,8 +40,8 @@ class Gpt2Builder {
   }
 
   std::size_t table(const std::string& name, std::int64_t rows) {
-    return graph_.add(
-        Parameter{.name = name, .shape = {rows, width_}, .role = TensorRole::embedding, .initial_deviation = deviation});
+    return graph_.add(Parameter{
+        .name = name, .shape = {rows, width_}, .role = TensorRole::embedding, .initial_deviation = deviation});
   }
 
   std::size_t norm(const std::string& name, std::size_t x) {

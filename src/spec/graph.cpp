@@ -42,7 +42,8 @@ std::uint64_t Graph::size(TensorKind kind) const {
 double flops_per_token(const Graph& graph) {
   double products = 0;
   for (const auto& layer : graph.layers) {
-    if (layer.kind == LayerKind::linear) products += static_cast<double>(graph.parameters[layer.weight.value_or(0)].size());
+    if (layer.kind == LayerKind::linear)
+      products += static_cast<double>(graph.parameters[layer.weight.value_or(0)].size());
     if (layer.kind == LayerKind::causal_attention) products += 2 * static_cast<double>(graph.context * layer.width);
   }
   return 6 * products;

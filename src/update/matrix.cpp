@@ -12,7 +12,8 @@ Matrix transposed(const Matrix& x) {
   constexpr std::size_t band = 16;  // rows at a time, so that reads and writes both stay in the cache
   for (std::size_t first = 0; first < x.rows; first += band) {
     for (std::size_t c = 0; c < x.columns; ++c) {
-      for (auto r = first; r < std::min(first + band, x.rows); ++r) t.values[c * x.rows + r] = x.values[r * x.columns + c];
+      for (auto r = first; r < std::min(first + band, x.rows); ++r)
+        t.values[c * x.rows + r] = x.values[r * x.columns + c];
     }
   }
   return t;

@@ -4,7 +4,8 @@ namespace potluck {
 
 void Merge::add(ByteView payload, float scale) {
   total_scale_ += to_fixed(1, scale);
-  INVARIANT(scale >= 0 && total_scale_ <= to_fixed(limits::units_per_round, 1), "scale {} could overflow the sum", scale);
+  INVARIANT(scale >= 0 && total_scale_ <= to_fixed(limits::units_per_round, 1), "scale {} could overflow the sum",
+            scale);
   format_.accumulate(payload, scale, sum_);
 }
 

@@ -44,7 +44,8 @@ void adam_direction(const OptimizerSpec& spec, const OptimizerArrays& t, std::ui
 void muon_direction(const OptimizerSpec& spec, const Parameter& parameter, const OptimizerArrays& t) {
   nesterov_direction(spec.momentum, t);
   const auto rows = static_cast<std::size_t>(parameter.shape[0]);
-  const auto x = orthogonalize({.rows = rows, .columns = t.mean.size() / rows, .values = {t.mean.begin(), t.mean.end()}});
+  const auto x =
+      orthogonalize({.rows = rows, .columns = t.mean.size() / rows, .values = {t.mean.begin(), t.mean.end()}});
   const auto size = static_cast<float>(spec.muon_scale * std::sqrt(static_cast<double>(std::max(x.rows, x.columns))));
   for (std::size_t i = 0; i < t.mean.size(); ++i) t.mean[i] = size * x.values[i];
 }

@@ -41,8 +41,10 @@ Result<Step> Stepper::step(RoundIndex round, const Merge& merge) {
   for (std::size_t i = 0; i < error.size(); ++i) error[i] += wanted[i];
   auto payload = downloads_.encode(error);
   if (!payload) {
-    return fail(Cause::not_finite, "training diverged in round {}: the step is not finite, or is too large. Start "
-                "again with a lower `learning_rate`.", round.value + 1);
+    return fail(Cause::not_finite,
+                "training diverged in round {}: the step is not finite, or is too large. Start "
+                "again with a lower `learning_rate`.",
+                round.value + 1);
   }
   downloads_.add_to(payload->bytes, -1, error);
   downloads_.add_to(payload->bytes, 1, weights_);

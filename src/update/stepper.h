@@ -26,7 +26,8 @@ class Stepper {
   // With the weights, all that a checkpoint needs: the error buffer, the first moment, and any second one.
   std::span<float> state() { return state_; }
 
-  // Moves the weights by the step that it yields. If the step is out of range, the weights stay and the state is spoilt.
+  // Moves the weights by the step that it yields. If the step is out of range, the weights stay and the state is
+  // spoilt.
   Result<Step> step(RoundIndex round, const Merge& merge);
 
  private:

@@ -88,7 +88,8 @@ Result<Gpt2Config> read_config(const fs::path& folder) {
   const Gpt2Config ours;
   if (config.type != ours.type || config.activation != ours.activation || config.epsilon != ours.epsilon ||
       config.model.width % config.model.heads != 0) {
-    return fail(Cause::input, "{} is not the kind of GPT-2 that Potluck writes, which is the kind that it reads.", name);
+    return fail(Cause::input, "{} is not the kind of GPT-2 that Potluck writes, which is the kind that it reads.",
+                name);
   }
   return config;
 }
@@ -152,8 +153,10 @@ Result<ModelFolder> ModelFolder::open(const fs::path& folder) {
   }
   auto tensors = TRY(as_input(SafetensorsFile::open(folder / "model.safetensors")));
   for (const auto& parameter : graph.parameters) TRY(tensors.check(parameter.name, stored_shape(parameter)));
-  return ModelFolder{
-      .model = config.model, .tokenizer = std::move(tokenizer), .graph = std::move(graph), .tensors = std::move(tensors)};
+  return ModelFolder{.model = config.model,
+                     .tokenizer = std::move(tokenizer),
+                     .graph = std::move(graph),
+                     .tensors = std::move(tensors)};
 }
 
 Result<> ModelFolder::read_weights(std::span<float> weights) const {

@@ -113,7 +113,8 @@ TEST(Ternary, TheWorstPlacesStayWithinTheStatedSize) {
       std::vector<float> values(size);
       std::ranges::fill(std::span(values).last(count), 1.0F);
       const auto bytes = encoded(ternary_codec, values, chunk_values).size();
-      for (auto keep = static_cast<std::uint32_t>((count - 1) * chunk_values / size + 1); keep <= chunk_values; keep += 1 + keep / 64) {
+      for (auto keep = static_cast<std::uint32_t>((count - 1) * chunk_values / size + 1); keep <= chunk_values;
+           keep += 1 + keep / 64) {
         ASSERT_LE(bytes, ternary_codec.max_bytes(size, keep)) << count << " of " << size << ", keeping " << keep;
       }
     }
@@ -138,8 +139,10 @@ TEST(Codecs, EachFitsItsBoundAndSumsWhatItDecodes) {
 
 TEST(Codecs, DenseOnesAreAsExactAsTheirBits) {
   const auto values = random_values(1000, 2);
-  for (const auto& [codec, error] : {std::pair(dense32_codec, 0.0), {dense16_codec, 1.0 / 512}, {dense8_codec, 1.0 / 254}}) {
-    EXPECT_THAT(decoded(codec, encoded(codec, values, 0), values.size()), testing::Pointwise(testing::FloatNear(static_cast<float>(error)), values));
+  for (const auto& [codec, error] :
+       {std::pair(dense32_codec, 0.0), {dense16_codec, 1.0 / 512}, {dense8_codec, 1.0 / 254}}) {
+    EXPECT_THAT(decoded(codec, encoded(codec, values, 0), values.size()),
+                testing::Pointwise(testing::FloatNear(static_cast<float>(error)), values));
   }
 }
 
@@ -167,7 +170,8 @@ class Payloads : public testing::Test {
 };
 
 TEST_F(Payloads, ThreadsDoNotChangeTheBytes) {
-  EXPECT_EQ(must(PayloadFormat(graph, CodecKind::ternary, 1024, 3).encode(values)).bytes, must(format.encode(values)).bytes);
+  EXPECT_EQ(must(PayloadFormat(graph, CodecKind::ternary, 1024, 3).encode(values)).bytes,
+            must(format.encode(values)).bytes);
 }
 
 TEST_F(Payloads, ValuesThatAreNotFiniteOrTooLargeAreNeverEncoded) {

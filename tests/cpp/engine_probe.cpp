@@ -1,4 +1,5 @@
-// engine-probe MODEL_FOLDER WINDOWS OUT: writes the first window's logits, and the gradient of all, for a test to compare.
+// engine-probe MODEL_FOLDER WINDOWS OUT: writes the first window's logits, and the gradient of all, for a test to
+// compare.
 #include <iostream>
 
 #include "engine/torch/torch_engine.h"
@@ -25,7 +26,8 @@ Result<> probe(const fs::path& model, const fs::path& windows_file, const fs::pa
 
   std::vector<NamedTensor> tensors{{"logits", {graph.context, graph.layers.back().width}, logits}};
   for (const auto& parameter : graph.parameters) {
-    tensors.push_back({parameter.name, parameter.shape, std::span(gradient).subspan(parameter.offset, parameter.size())});
+    tensors.push_back(
+        {parameter.name, parameter.shape, std::span(gradient).subspan(parameter.offset, parameter.size())});
   }
   return write_safetensors(out, tensors);
 }

@@ -50,7 +50,9 @@ class HubRig {
     return Signed::make(test_key(who), Purpose::request, hub->chain().scope(), print_message(request)).encode();
   }
 
-  Reply request(std::uint8_t who, const Request& request = {}) { return read(send_request(signed_request(who, request))); }
+  Reply request(std::uint8_t who, const Request& request = {}) {
+    return read(send_request(signed_request(who, request)));
+  }
   Lease lease(std::uint8_t who) { return must(request(who).lease); }
 
   Bytes contribution(std::uint8_t who, const Lease& lease) const {
@@ -62,7 +64,9 @@ class HubRig {
   }
 
   // The refusal's code, or "accepted".
-  std::string deliver(const Bytes& body) { return read(send_contribution(body)).refusal.value_or(Refusal{"accepted"}).code; }
+  std::string deliver(const Bytes& body) {
+    return read(send_contribution(body)).refusal.value_or(Refusal{"accepted"}).code;
+  }
 
   void run_rounds(std::uint64_t count) {
     for (auto units = count * campaign.manifest.training.units_per_round; units > 0; --units) {

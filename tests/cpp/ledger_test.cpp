@@ -65,7 +65,8 @@ TEST(Trail, AStepThatFailsItsHashLeavesTheWeightsUntouched) {
   must(make_move(rig.campaign, entries[0], rig.blobs, weights, held));
   const auto before = weights;
   rig.blobs.blobs.at(entries[1].step.hash).back() ^= 1;
-  EXPECT_THAT(error_of(make_move(rig.campaign, entries[1], rig.blobs, weights, held)), HasSubstr("does not match its hash"));
+  EXPECT_THAT(error_of(make_move(rig.campaign, entries[1], rig.blobs, weights, held)),
+              HasSubstr("does not match its hash"));
   EXPECT_EQ(weights, before);
   EXPECT_EQ(held, entries[0].weights);
   // A restart makes the step again from its contributions.

@@ -27,7 +27,8 @@ TEST(Address, ReadsBothFamiliesAndRefusesTheRest) {
 
 TEST(Link, IsReadAsPeoplePasteIt) {
   const auto bare = "example.org:8470/hub/c/" + std::string(64, 'a');
-  for (const auto& pasted : {bare, " <http://" + bare + ">\n", "http://" + bare + "/.", "http://" + bare + "?from=chat#top"}) {
+  for (const auto& pasted :
+       {bare, " <http://" + bare + ">\n", "http://" + bare + "/.", "http://" + bare + "?from=chat#top"}) {
     EXPECT_EQ(must(Link::parse(pasted)).url, "http://" + bare);
   }
   EXPECT_THAT(error_of(Link::parse(bare.substr(0, 50))), HasSubstr("Copy the whole"));

@@ -8,10 +8,10 @@ namespace {
 
 using std::chrono::seconds;
 
-Scenario stormy(std::uint64_t seed) {
+Scenario stormy(std::uint32_t seed) {
   Scenario scenario{.seed = seed,
                     .manifest = tiny_manifest(14, 1 + seed % 5),
-                    .volunteers = static_cast<std::uint32_t>(1 + seed % 7),
+                    .volunteers = 1 + seed % 7,
                     .faults = {.lost = 0.04,
                                .late = 0.04,
                                .doubled = 0.1,
@@ -27,7 +27,7 @@ Scenario stormy(std::uint64_t seed) {
 TEST(Simulation, EveryFaultAtOnceLeavesTheModelAsItWouldBe) {
   const auto seeds = parse_count(environment("POTLUCK_SIM_SEEDS").value_or("")).value_or(100);
   Tally most;
-  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+  for (std::uint32_t seed = 0; seed < seeds; ++seed) {
     const auto tally = must(simulate(stormy(seed)));
     for (const auto count : {&Tally::lost, &Tally::late, &Tally::doubled, &Tally::garbled, &Tally::hub_crashes,
                              &Tally::refused_writes, &Tally::volunteer_crashes}) {
@@ -35,7 +35,8 @@ TEST(Simulation, EveryFaultAtOnceLeavesTheModelAsItWouldBe) {
     }
   }
   EXPECT_GT(std::min({most.lost, most.late, most.doubled, most.garbled, most.hub_crashes, most.refused_writes,
-                      most.volunteer_crashes}), 3);
+                      most.volunteer_crashes}),
+            3);
 }
 
 TEST(Simulation, OneSeedGivesOneStory) {

@@ -45,7 +45,9 @@ TEST(Stepper, WhatTheCodecDropsGoesOutLater) {
     Merge merge(stepper.uploads());
     merge.add(must(stepper.uploads().encode(round == 0 ? wanted : std::vector<float>(wanted.size()))).bytes, 1);
     must(stepper.step({round}, merge));
-    if (round == 0) { EXPECT_EQ(std::ranges::count(stepper.weights(), 0.0F), wanted.size() * 3 / 4); }
+    if (round == 0) {
+      EXPECT_EQ(std::ranges::count(stepper.weights(), 0.0F), wanted.size() * 3 / 4);
+    }
   }
   EXPECT_THAT(std::vector(std::from_range, stepper.weights()), testing::Pointwise(testing::FloatNear(1e-5F), wanted));
 }
@@ -66,7 +68,8 @@ TEST(Stepper, StatisticsTravelDenseAndFrozenTensorsStay) {
 }
 
 TEST(Matrix, VectorAndPlainProductsGiveTheSameBits) {
-  for (const auto [m, k, n] : std::to_array<std::array<std::size_t, 3>>({{1, 1, 1}, {5, 7, 3}, {33, 64, 129}, {8, 3, 64}})) {
+  for (const auto [m, k, n] :
+       std::to_array<std::array<std::size_t, 3>>({{1, 1, 1}, {5, 7, 3}, {33, 64, 129}, {8, 3, 64}})) {
     const Matrix a{m, k, random_values(m * k, 1)};
     const Matrix b{k, n, random_values(k * n, 2)};
     EXPECT_EQ(multiply(a, b), multiply_plain(a, b));

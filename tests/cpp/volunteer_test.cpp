@@ -12,8 +12,10 @@ class VolunteerStory : public testing::Test {
  protected:
   void pass(Duration time) {
     for (const auto end = rig->now + time; rig->now < end; rig->pass(Duration(50))) {
-      if (waiting_ != nullptr && !waiting_->empty()) volunteer.handle_reply(*std::exchange(waiting_, nullptr), rig->now);
-      for (const auto& action : volunteer.advance(rig->now)) std::visit([this](const auto& each) { perform(each); }, action);
+      if (waiting_ != nullptr && !waiting_->empty())
+        volunteer.handle_reply(*std::exchange(waiting_, nullptr), rig->now);
+      for (const auto& action : volunteer.advance(rig->now))
+        std::visit([this](const auto& each) { perform(each); }, action);
     }
   }
 
@@ -68,7 +70,9 @@ TEST_F(VolunteerStory, AloneItFinishesTheCampaignAndExits) {
 }
 
 TEST_F(VolunteerStory, NanReturnsTheLeaseAtOnceAndThreeInARowEndTheRun) {
-  const auto yield_nan = [&] { volunteer.handle_computed(fail(Cause::not_finite, "the loss is not finite"), rig->now); };
+  const auto yield_nan = [&] {
+    volunteer.handle_computed(fail(Cause::not_finite, "the loss is not finite"), rig->now);
+  };
   pass(seconds(1));
   yield_nan();
   pass(Duration(50));

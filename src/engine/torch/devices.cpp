@@ -28,7 +28,8 @@ c10::Device choose_device(Device wanted) {
   if (at::hasCUDA()) return c10::kCUDA;
   if (wanted == Device::automatic) return c10::kCPU;
   throw NoSuchDevice(
-      "this engine finds no CUDA device. Check the NVIDIA driver and run `./pixiw run build-cuda`, or use --device cpu.");
+      "this engine finds no CUDA device. Check the NVIDIA driver and run `./pixiw run build-cuda`, or use --device "
+      "cpu.");
 }
 
 }  // namespace

@@ -63,7 +63,8 @@ void InnerOptimizer::step_adam(const Trained& tensor, double rate) const {
   tensor.first.lerp_(tensor.gradient, 1 - spec_.momentum);
   tensor.second.lerp_(tensor.gradient.square(), 1 - spec_.beta2);
   const auto root = tensor.second.div(1 - std::pow(spec_.beta2, steps_)).sqrt_().add_(OptimizerSpec::epsilon);
-  const auto move = tensor.first.div(1 - std::pow(spec_.momentum, steps_)).div_(root).add_(tensor.weights, tensor.decay);
+  const auto move =
+      tensor.first.div(1 - std::pow(spec_.momentum, steps_)).div_(root).add_(tensor.weights, tensor.decay);
   if (spec_.kind == OptimizerKind::lamb) {
     const auto size = tensor.weights.norm();
     const auto length = move.norm();

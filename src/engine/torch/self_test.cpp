@@ -81,7 +81,7 @@ class SelfTest {
 
   bool notices_nan(Engine& engine) const {
     auto weights = weights_;
-    weights.back() = std::nanf("");
+    weights.at(weights.size() - 1) = std::nanf("");
     engine.load(weights);
     Values result(weights.size());
     try {

@@ -28,6 +28,7 @@ BASELINES = {
     "AdamW": {"optimizer": "adamw", "learning_rate": 6e-3},
     "Muon": {"optimizer": "muon", "learning_rate": 3e-3, "muon_scale": 0.3},
 }
+PYTORCH_LOSSES = {"AdamW": 1.68, "Muon": 1.56}  # of the same recipes, for comparison
 
 
 def reference(setting: Setting, **changes: dict[str, Any]) -> Tables:
@@ -61,7 +62,10 @@ def baselines(workspace: Workspace, setting: Setting) -> list[Figure]:
         )
     for run in runs:
         run.finish(LONGEST_SECONDS)
-    return [Figure(f"loss on one machine with {name}", workspace.provenance(name)["loss"]) for name in BASELINES]
+    return [
+        Figure(f"loss on one machine with {name} (in PyTorch: {known})", workspace.provenance(name)["loss"])
+        for name, known in PYTORCH_LOSSES.items()
+    ]
 
 
 def quality(workspace: Workspace, setting: Setting) -> list[Figure]:

@@ -3,6 +3,10 @@ find_package(GTest REQUIRED CONFIG PATHS ${POTLUCK_TEST_PREFIX})
 find_package(benchmark REQUIRED CONFIG PATHS ${POTLUCK_TEST_PREFIX})
 find_library(RAPIDCHECK rapidcheck REQUIRED PATHS ${POTLUCK_TEST_PREFIX}/lib)
 
+# The two environments share library names, which CMake cannot put in order. The default one's path is given first.
+set(CMAKE_SKIP_BUILD_RPATH ON)
+add_link_options(LINKER:-rpath,${POTLUCK_TEST_PREFIX}/lib)
+
 file(GLOB sources CONFIGURE_DEPENDS cpp/*_test.cpp)
 add_executable(potluck-tests cpp/main.cpp ${sources})
 target_compile_options(potluck-tests PRIVATE -O1 -Wno-sign-compare)

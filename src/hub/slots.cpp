@@ -7,10 +7,11 @@ namespace {
 
 constexpr std::size_t holders_per_slot = 8;
 
-// A holder that renews and never delivers must not stall the round. It has this many times a unit's typical time, or,
-// until that is known, this many times a lease's.
-constexpr int typical_times = 4;
-constexpr int lease_times = 40;
+// A slow holder that renews keeps its unit to itself, but one that never delivers must not stall the round. It has this
+// many times a lease's time or a unit's typical time, whichever is longer. Until that is known, it has many more
+// leases.
+constexpr int patience_times = 8;
+constexpr int first_patience_times = 40;
 
 }  // namespace
 
@@ -22,7 +23,7 @@ void Slots::open_round() {
 
 Time Slots::due(const Slot& slot) const {
   if (slot.filled) return Time::max();
-  const auto allowed = typical_ ? std::max(lease_, typical_times * *typical_) : lease_times * lease_;
+  const auto allowed = typical_ ? patience_times * std::max(lease_, *typical_) : first_patience_times * lease_;
   auto latest = Time::min();
   for (const auto& holder : slot.holders) {
     latest = std::max(latest, std::min(holder.heard + lease_, holder.since + allowed));

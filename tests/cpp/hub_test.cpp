@@ -36,7 +36,8 @@ TEST(Hub, AHolderThatRenewsAndNeverDeliversCannotStallTheRound) {
   HubRig rig(tiny_manifest(3, 1));
   rig.run_rounds(1);
   const auto lease = rig.lease(first);
-  for (int i = 0; i < 4; ++i) {
+  for (int i = 0; i < 24; ++i) {
+    ASSERT_FALSE(rig.request(second).lease);
     rig.pass(seconds(5));
     rig.request(first, {.verb = Verb::renew, .lease = lease});
   }

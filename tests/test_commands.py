@@ -126,8 +126,10 @@ def test_stopping_train_keeps_its_work_and_spares_an_earlier_model(place):
     run = place.start("train", place.campaign(goal={"rounds": 100_000}), "--out", "model")
     run.await_output("1/100000")
     assert run.stop(signal.SIGINT) == 130
-    assert place.provenance("model")["round"] == 6
-    assert place.provenance("model/unfinished")["round"] >= 1
+    assert place.provenance("model/previous")["round"] == 6
+    assert place.provenance("model")["weights_hash"] != place.provenance("model/previous")["weights_hash"]
+    for model in ("model", "model/previous"):
+        place.run("generate", model)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What volunteers and hubs do when the network, the disk or the engine lets them down."""
 
+import json
 import os
 import resource
 import signal
@@ -149,7 +150,7 @@ def test_verify_catches_a_changed_blob_and_a_changed_ledger(place):
 
 
 def test_refused_writes_pause_the_campaign_and_lose_nothing(place):
-    hub = place.hub(place.campaign(training={"local_steps": 20}, goal={"rounds": 20}))
+    hub = place.hub(place.campaign(training={"local_steps": 20}, goal={"rounds": 20}, policy={"lease_seconds": 3600}))
     volunteer = place.join(hub.link)
     await_round(hub, 2)
     resource.prlimit(hub.process.child.pid, resource.RLIMIT_FSIZE, (100, resource.RLIM_INFINITY))
@@ -169,6 +170,39 @@ def test_an_engine_that_yields_nan_returns_the_lease_and_tells_its_user(place):
     assert "not finite. The unit goes back to the hub." in volunteer.output
     hub.process.await_output("returned its unit.*not finite")
     assert "Lower `learning_rate`" in place.refusal(1, "train", campaign, "--out", "model")
+
+
+def test_a_step_that_diverges_halts_the_campaign_and_its_volunteers(place):
+    hub = place.hub(
+        place.campaign(
+            training={"outer_rate": 100, "outer_momentum": 0.9999, "learning_rate": 100, "warmup": 0, "local_steps": 1}
+        )
+    )
+    volunteer = place.join(hub.link)
+    assert volunteer.wait() == 1
+    assert "halted the campaign" in volunteer.output
+    assert hub.status()["state"] == "paused"
+    assert "lower `learning_rate`" in hub.status()["message"]
+
+
+def test_the_owner_hears_of_a_damaged_shard_and_a_restart_mends_it(place):
+    hub = place.hub(place.campaign())
+    shard = json.loads(hub.get("manifest"))["data"]["train"][0]["hash"]
+    next((place.folder / "hub").rglob(shard)).write_bytes(b"damage")
+    volunteer = place.join(hub.link)
+    hub.process.await_output("is stuck.*does not match its hash.*Starting the hub again")
+    assert "is stuck" in hub.status()["message"]
+    hub.process.stop()
+    place.hub("campaign.toml", port=hub.port)
+    volunteer.finish()
+
+
+def test_export_resumes_a_download_that_is_cut_off(place):
+    hub = place.hub(place.campaign())
+    with Relay(hub, lambda exchange, part: part[: max(0, 30_000 - exchange.down)]) as relay:
+        place.run("export", relay.link, "--out", "model")
+    assert sum("Range: bytes=" in each.head for each in relay.exchanges) >= 3
+    assert place.provenance("model")["weights_hash"] == hub.status()["weights_hash"]
 
 
 def test_an_engine_that_is_killed_is_started_again(place):

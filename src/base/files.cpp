@@ -106,12 +106,14 @@ Result<> write_file_parts(const fs::path& path, std::span<const ByteView> parts,
 
 Result<> make_folder(const fs::path& path) {
   std::error_code code;
-  if (path.empty() || fs::is_directory(path, code)) return {};
-  if (!path.has_filename()) return make_folder(path.parent_path());
-  TRY(make_folder(path.parent_path()));
-  if (::mkdir(path.c_str(), 0777) != 0 && errno != EEXIST) return write_failure(path, errno);
-  if (!fs::is_directory(path, code)) return fail(Cause::input, "{} is a file. Name a folder.", path.string());
-  return sync_parent(path);
+  if (fs::is_directory(path, code)) return {};
+  for (fs::path folder; const auto& part : path) {
+    if (fs::is_directory(folder /= part, code)) continue;
+    if (::mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) return write_failure(folder, errno);
+    if (!fs::is_directory(folder, code)) return fail(Cause::input, "{} is a file. Name a folder.", folder.string());
+    TRY(sync_parent(folder));
+  }
+  return {};
 }
 
 Result<> rename_durably(const fs::path& from, const fs::path& to) {

@@ -26,7 +26,8 @@ bool too_deep(std::string_view text) {
 Result<Json> parse_json(std::string_view text, std::string_view what) {
   if (too_deep(text)) return fail(Cause::damaged, "{} nests deeper than {} levels", what, limits::json_depth);
   auto json = Json::parse(text, nullptr, false);
-  if (json.is_discarded()) return fail(Cause::damaged, "{} is not valid JSON", what);
+  // The parser takes a zero byte for the end, and would leave whatever follows it unchecked.
+  if (json.is_discarded() || text.contains('\0')) return fail(Cause::damaged, "{} is not valid JSON", what);
   return json;
 }
 

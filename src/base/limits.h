@@ -30,7 +30,10 @@ inline constexpr std::uint64_t name_bytes = 64;
 inline constexpr std::uint64_t note_bytes = 1000;
 inline constexpr std::uint64_t message_bytes = 16 * KiB;
 inline constexpr std::uint64_t reply_bytes = 4 * MiB;
-inline constexpr std::uint64_t details_bytes = 16 * MiB;
+// The largest round's contributions fit its details, even with every byte escaped.
+inline constexpr std::uint64_t contribution_text_bytes = 3 * KiB;
+inline constexpr std::uint64_t details_bytes = 32 * MiB;
+static_assert(units_per_round * (2 * contribution_text_bytes + 512) < details_bytes);
 inline constexpr std::uint64_t entries_per_page = 2048;
 
 }  // namespace potluck::limits

@@ -11,6 +11,8 @@
 #include <csignal>
 #include <fstream>
 
+#include "base/wording.h"
+
 namespace potluck {
 namespace {
 
@@ -60,6 +62,12 @@ std::uint64_t usable_memory_bytes() {
   const auto machine = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   std::uint64_t group = 0;
   return std::ifstream("/sys/fs/cgroup/memory.max") >> group ? std::min(machine, group) : machine;
+}
+
+Result<> check_memory(std::uint64_t needed) {
+  if (needed <= usable_memory_bytes()) return {};
+  return fail(Cause::failed, "this model needs about {} of memory here, and this machine has {}. Use a larger one.",
+              say_bytes(needed), say_bytes(usable_memory_bytes()));
 }
 
 Result<ChildProcess> ChildProcess::start(const Launch& launch) {

@@ -18,6 +18,9 @@ fs::path own_program();
 unsigned usable_cores();
 std::uint64_t usable_memory_bytes();
 
+// Fails if that is less than `needed`, which is kinder than to be killed for it.
+Result<> check_memory(std::uint64_t needed);
+
 struct Launch {
   std::vector<std::string> command;
   std::map<int, int> descriptors;               // the child's number, to ours

@@ -32,7 +32,7 @@ Result<std::string> convert(std::string_view raw, const char* encoding, std::str
   const char* const end = next + raw.size();
   while (next < end) {
     const auto character = ucnv_getNextUChar(from.get(), &next, end, &status);
-    if (U_FAILURE(status)) {
+    if (U_FAILURE(status) != 0) {
       return fail(Cause::input, "{}:{}: this is not valid {}. Save the file again as UTF-8.", name,
                   line_at(text, text.size()), encoding);
     }
@@ -128,7 +128,8 @@ char32_t take_character(std::string_view& text) {
   const auto length = static_cast<std::int32_t>(std::min<std::size_t>(bytes.size(), U8_MAX_LENGTH));
   std::int32_t used = 0;
   UChar32 character = 0;
-  U8_NEXT(bytes.data(), used, length, character);
+  const auto* start = bytes.data();
+  U8_NEXT(start, used, length, character);  // NOLINT(bugprone-inc-dec-in-conditions): within ICU's macro
   text.remove_prefix(static_cast<std::size_t>(used));
   return character < 0 ? not_a_character : static_cast<char32_t>(character);
 }

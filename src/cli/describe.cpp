@@ -1,6 +1,5 @@
 #include "cli/describe.h"
 
-#include "base/process.h"
 #include "base/text.h"
 #include "base/wording.h"
 #include "cli/output.h"
@@ -49,12 +48,6 @@ void describe_campaign(const Campaign& campaign) {
   print_row("traffic",
             std::format("{} down to start, then up to {} up a unit and {} down a round",
                         say_bytes(cost.weights + cost.data), say_bytes(cost.contribution), say_bytes(cost.step)));
-}
-
-Result<> check_memory(std::uint64_t needed) {
-  if (needed <= usable_memory_bytes()) return {};
-  return fail(Cause::failed, "this campaign needs about {} of memory here, and this machine has {}. Use a larger one.",
-              say_bytes(needed), say_bytes(usable_memory_bytes()));
 }
 
 }  // namespace potluck

@@ -12,7 +12,4 @@ Result<Campaign> local_campaign(const CampaignFile& file, BlobSink& blobs);
 // The model, the recipe, and what a volunteer gives.
 void describe_campaign(const Campaign& campaign);
 
-// Fails if this machine has less than `needed`.
-Result<> check_memory(std::uint64_t needed);
-
 }  // namespace potluck

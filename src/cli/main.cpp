@@ -1,4 +1,7 @@
 // potluck: reads the command line, runs one command, and turns its outcome into an exit code.
+#include <poll.h>
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <cmath>
 #include <iostream>
@@ -105,7 +108,10 @@ int run(std::span<char*> words) {
   }
   const auto outcome = commands.at(app.get_subcommands().front())->run(watch_signals());
   if (!outcome) return report(outcome.error());
-  return std::cout.flush() ? 0 : report({.message = "cannot write to standard output"});
+  // A reader such as `head` may close its pipe early, which is no failure.
+  pollfd output{.fd = STDOUT_FILENO};
+  if (std::cout.flush() || ::poll(&output, 1, 0) > 0) return 0;
+  return report({.message = "cannot write to standard output"});
 }
 
 }  // namespace

@@ -43,8 +43,7 @@ void print_model(const fs::path& folder, const Provenance& provenance) {
   print_line(std::format("Saved the model of round {} in {}", provenance.round.value, folder.string()));
   if (provenance.loss) print_row("loss", std::format("{:.4f} held out", *provenance.loss));
   print_row("weights", provenance.weights_hash.hex());
-  print_row("try it", std::format("{} generate {} --prompt \"The \"", shell_word(program_invocation_name),
-                                  shell_word(folder.string())));
+  print_row("try it", std::format("{} generate {}", shell_word(program_invocation_name), shell_word(folder.string())));
 }
 
 std::string shell_word(std::string_view word) {

@@ -20,6 +20,7 @@ Device MachineOptions::chosen_device() const {
 }
 
 Result<EngineProcess> MachineOptions::engine_for(const ModelFolder& folder) const {
+  TRY(check_memory(sizeof(float) * folder.graph.size()));
   auto engine = TRY(EngineProcess::create(folder.model, folder.tokenizer.spec().vocabulary(),
                                           {.device = chosen_device(), .threads = thread_count()}));
   TRY(folder.read_weights(engine.weights()));

@@ -25,8 +25,8 @@ std::stop_token watch_signals() {
   // Engines inherit the mask, so Ctrl-C does not look to their parent like a crash.
   pthread_sigmask(SIG_BLOCK, &watched, nullptr);
   if (environment(tied_to_parent)) ::prctl(PR_SET_PDEATHSIG, SIGTERM);
-  std::stop_source source;
-  std::thread([watched, source] mutable {
+  const std::stop_source source;
+  std::thread([watched, source = source] mutable {
     int number = 0;
     sigwait(&watched, &number);
     source.request_stop();

@@ -90,7 +90,7 @@ class Train final : public Command {
     MemoryBlobs blobs;
     const auto campaign = TRY(local_campaign(TRY(read_campaign_file(file_)), blobs));
     const auto cost = cost_of(campaign);
-    TRY(check_memory(cost.volunteer_memory + 7 * cost.weights + cost.data));
+    TRY(check_memory(cost.volunteer_memory + Stepper::memory_bytes(campaign) + cost.data));
     TRY(claim_model_folder(out_));
     auto engine = TRY(engine_for(campaign.manifest, machine_.chosen_device(), machine_.thread_count()));
     TRY(engine.start(stop));
@@ -101,12 +101,9 @@ class Train final : public Command {
       return fail(Cause::failed, "training diverged in round {} ({}). Lower `learning_rate`.", reached.round.value + 1,
                   outcome.error().message);
     }
-    // What is done so far is kept, but not at the cost of a finished model that is there from before.
-    const auto folder =
-        outcome || !path_exists(fs::path(out_) / "potluck.json") ? fs::path(out_) : fs::path(out_) / "unfinished";
     if (reached.round.value == 0) return outcome;
-    TRY(write_model_folder(folder, campaign, trainer.weights(), reached));
-    print_model(folder, reached);
+    TRY(write_model_folder(out_, campaign, trainer.weights(), reached));
+    print_model(out_, reached);
     return outcome;
   }
 

@@ -1,5 +1,6 @@
 #include "client/export.h"
 
+#include "base/process.h"
 #include "ledger/details.h"
 #include "ledger/trail.h"
 
@@ -13,6 +14,7 @@ constexpr int max_tries = 4;
 
 Result<Provenance> export_model(Remote& remote, const fs::path& folder) {
   const auto campaign = TRY(remote.campaign());
+  TRY(check_memory(2 * sizeof(float) * campaign.graph.size()));
   TRY(claim_model_folder(folder));
   Chain chain(campaign);
   Trail trail(campaign);

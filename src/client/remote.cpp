@@ -1,8 +1,15 @@
 #include "client/remote.h"
 
+#include "base/log.h"
+#include "base/wording.h"
 #include "protocol/routes.h"
 
 namespace potluck {
+namespace {
+
+constexpr Duration report_time = std::chrono::seconds(5);
+
+}  // namespace
 
 Result<HttpReply> Remote::send(std::string_view route, HttpCall call) {
   call.url = std::format("{}{}{}", link_.url, routes::api, route);
@@ -65,10 +72,31 @@ Result<Bytes> Remote::post(std::string_view route, ByteView body, Duration deadl
   return body_of(std::move(reply), "this campaign");
 }
 
+Result<Bytes> Remote::read(const BlobHash& hash, std::uint64_t max_bytes) {
+  for (Bytes start;;) {
+    const auto before = start.size();
+    auto bytes = resume(hash, start, max_bytes, [&](std::uint64_t offset, ByteView part) {
+      start.resize(offset);
+      append(start, part);
+    });
+    if (bytes || bytes.error().cause != Cause::unreachable || start.size() <= before) return bytes;
+  }
+}
+
 Result<Bytes> Remote::resume(const BlobHash& hash, Bytes bytes, std::uint64_t max_bytes,
-                             std::function<void(std::uint64_t, ByteView)> watch) {
+                             const std::function<void(std::uint64_t, ByteView)>& watch) {
+  auto last = clock_now();
+  const auto watch_and_report = [&](std::uint64_t offset, ByteView part) {
+    watch(offset, part);
+    downloaded_bytes_ += part.size();
+    const auto now = clock_now();
+    unreported_ += now - std::exchange(last, now);
+    if (unreported_ < report_time) return;
+    unreported_ = {};
+    log_info(std::format("downloading weights or data from the hub: {} so far", say_bytes(downloaded_bytes_)));
+  };
   auto reply =
-      TRY(send("blobs/" + hash.hex(), {.from = bytes.size(), .max_bytes = max_bytes, .watch = std::move(watch)}));
+      TRY(send("blobs/" + hash.hex(), {.from = bytes.size(), .max_bytes = max_bytes, .watch = watch_and_report}));
   // With 416 there is nothing after what is here already, and the hash will tell whether that is right.
   if (reply.status == 416) return bytes;
   if (reply.status != 206) return body_of(std::move(reply), "blob " + hash.brief());

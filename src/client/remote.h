@@ -28,10 +28,11 @@ class Remote : public BlobSource {
 
   // Completes a blob of which `bytes` is the start. `watch` is as in HttpCall.
   Result<Bytes> resume(const BlobHash& hash, Bytes bytes, std::uint64_t max_bytes,
-                       std::function<void(std::uint64_t, ByteView)> watch);
+                       const std::function<void(std::uint64_t, ByteView)>& watch);
 
  protected:
-  Result<Bytes> read(const BlobHash& hash, std::uint64_t max_bytes) override { return resume(hash, {}, max_bytes, {}); }
+  // Resumes a download that is cut off, for as long as each try gets further.
+  Result<Bytes> read(const BlobHash& hash, std::uint64_t max_bytes) override;
 
  private:
   Result<HttpReply> send(std::string_view route, HttpCall call);
@@ -41,6 +42,8 @@ class Remote : public BlobSource {
   Link link_;
   HttpClient client_;
   std::stop_token stop_;
+  std::uint64_t downloaded_bytes_ = 0;
+  Duration unreported_{0};  // time spent on downloads since the last word of them
 };
 
 }  // namespace potluck

@@ -1,6 +1,7 @@
 #include "client/verify.h"
 
 #include "base/log.h"
+#include "base/process.h"
 #include "ledger/replay.h"
 
 namespace potluck {
@@ -23,6 +24,7 @@ class Verifier {
     const auto start = std::ranges::find_if(entries_, [&](const Entry& entry) {
       return entry.has_checkpoint() && (entry.round >= oldest || entry == chain.checkpoint());
     });
+    newest_checkpoint_ = chain.checkpoint();
     // The part that needs blobs goes first, before a campaign that is running prunes them.
     TRY(restore_checkpoint(stepper_, remote_, *start, TRY(remote_.details(start->index))));
     TRY(check(start->index.value + 1, entries_.size(), true));
@@ -47,6 +49,7 @@ class Verifier {
   Result<> check_entry(const Chain& before, const Entry& entry, bool rebuild) {
     const auto text = TRY(remote_.details(entry.index));
     if (entry.kind == EntryKind::term && rebuild) return restore_checkpoint(stepper_, remote_, entry, text);
+    if (entry.kind == EntryKind::checkpoint && rebuild) return check_checkpoint(entry, text);
     if (entry.kind != EntryKind::round) return check_details(entry, text);
     const auto details = TRY(parse_details<RoundDetails>(entry, text));
     TRY(check_round(campaign_, before, entry, details));
@@ -58,10 +61,21 @@ class Verifier {
     return {};
   }
 
+  Result<> check_checkpoint(const Entry& entry, std::string_view text) {
+    const auto state = TRY(parse_details<CheckpointDetails>(entry, text)).state;
+    if (state != hash_array(slices_of(stepper_.state().size()), stepper_.state())) {
+      return fail(Cause::failed, "the checkpoint of round {} has a state that its rounds do not give",
+                  entry.round.value);
+    }
+    // Newcomers and the hub itself start from the newest, so it must be whole.
+    return entry == newest_checkpoint_ ? restore_checkpoint(stepper_, remote_, entry, text) : Result<>();
+  }
+
   const Campaign& campaign_;
   Remote& remote_;
   Stepper stepper_;
   std::vector<Entry> entries_;
+  Entry newest_checkpoint_;
   std::uint64_t contributions_ = 0;
   Time report_at_ = clock_now() + report_time;
 };
@@ -70,6 +84,7 @@ class Verifier {
 
 Result<Verification> verify_campaign(Remote& remote, unsigned threads) {
   const auto campaign = TRY(remote.campaign());
+  TRY(check_memory(Stepper::memory_bytes(campaign)));
   auto oldest = TRY(remote.status()).oldest_round;
   for (int tries = 1;; ++tries) {
     auto verified = Verifier(campaign, remote, threads).run(oldest);

@@ -47,7 +47,7 @@ class VolunteerShell {
  private:
   // Runs `task` in a lane, and hands what it yields to the logic.
   template <class Task, class Handler>
-  void start(TaskThread* lane, Task task, Handler handler) {
+  void start(TaskThread* lane, const Task& task, Handler handler) {
     lane->post([this, task, handler] {
       events_.post([this, handler, result = task()] { std::invoke(handler, volunteer_, result, clock_now()); });
     });
@@ -116,7 +116,7 @@ Result<Stint> run_volunteer(const Campaign& campaign, const Link& link, const Id
                     .round = head.round,
                     .tokens = head.tokens,
                     .weights_hash = head.weights,
-                    .loss = volunteer.loss()};
+                    .loss = volunteer.newest_loss()};
   return stint;
 }
 

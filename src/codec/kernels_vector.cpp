@@ -1,6 +1,7 @@
 // Highway compiles this file once for each instruction set, and picks one at run time.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "codec/kernels.h"
 
@@ -99,7 +100,7 @@ ChunkBits mark_kept(Chunk values, const HighHalves& high, int level, std::size_t
       rivals[rival_count++] = ~std::bit_cast<std::uint32_t>(values[place]) << 16 | place;
     }
   }
-  if (level < static_cast<int>(least_kept_bits >> 16)) return kept;
+  if (std::cmp_less(level, least_kept_bits >> 16)) return kept;
   const auto winners = std::span(rivals).first(std::min(keep, rival_count));
   std::nth_element(rivals.data(), rivals.data() + winners.size(), rivals.data() + rival_count);
   for (const auto rival : winners) kept[(rival & 0xFFFF) / 64] |= 1ULL << (rival % 64);
@@ -189,8 +190,6 @@ void add(const Ternary& chunk, Fixed amount, std::span<Fixed> sum) {
   }
 }
 
-}  // namespace
-
 Kernels kernels() {
   return {.largest_magnitude_bits = largest_magnitude_bits,
           .select = select,
@@ -200,6 +199,7 @@ Kernels kernels() {
           .add = add};
 }
 
+}  // namespace
 }  // namespace potluck::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

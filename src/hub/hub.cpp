@@ -36,7 +36,7 @@ Hub::Hub(const Campaign& campaign, const SecretKey& key, Recovered recovered, co
 }
 
 std::uint64_t Hub::max_contribution_bytes() const {
-  return envelope_bytes + limits::message_bytes + max_payload_bytes_;
+  return envelope_bytes + limits::contribution_text_bytes + max_payload_bytes_;
 }
 
 std::vector<HubAction> Hub::advance(Time now) {
@@ -57,7 +57,11 @@ void Hub::answer(const Call& call, Reply reply, std::optional<RefusalCode> refus
   reply.ledger_length = chain_.length();
   reply.head = chain_.head().hash();
   reply.oldest_round = oldest_round_;
-  if (evaluation_) reply.loss = evaluation_->loss;
+  if (evaluation_) {
+    reply.loss = evaluation_->loss;
+    reply.evaluated_round = evaluation_->round;
+  }
+  if (paused_ && paused_->cause == Cause::not_finite) reply.halted = paused_->message;
   if (paused_) reply.waiting_for = waiting_for();
   if (call.next_entry && *call.next_entry >= recent_.front().index) {
     reply.entries.assign(std::ranges::lower_bound(recent_, *call.next_entry, {}, &Entry::index), recent_.end());

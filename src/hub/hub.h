@@ -90,6 +90,7 @@ class Hub {
   std::optional<Objection> judge(const Submission& submission, std::size_t payload_bytes) const;
   void handle_renew(const Call& call, const Worker& worker, const Request& request, Time now);
   void handle_release(const Call& call, const Worker& worker, const Request& request);
+  void handle_problem(const Worker& worker, const Request& request, Time now);
   bool try_lease(const Asker& asker, Time now);
   void serve_askers(Time now);
   void dismiss_askers();
@@ -124,6 +125,8 @@ class Hub {
   std::map<VolunteerKey, Contributor> contributors_;
   std::map<RoundIndex, Time> pins_;
   TrafficCount traffic_;
+  std::optional<std::string> problem_;  // the last that a volunteer reported, until work is accepted again
+  Time problem_quiet_until_ = Time::min();
 
   std::deque<std::optional<Delivery>> jobs_;  // under way; at most one is not a delivery
   bool closing_ = false;                      // from the first CloseJob of a round until one succeeds

@@ -76,13 +76,14 @@ void Hub::handle_kept(const Delivery& delivery, const Result<>& result, Time now
   if (result) {
     slots_.fill(submission.unit().slot, submission.volunteer(), now);
     open_round_.emplace(submission.unit().slot, submission);
+    problem_.reset();
     traffic_.dense += sizeof(float) * campaign_.graph.size() * submission.unit().steps;
     return answer(call);
   }
   const auto& [cause, why] = result.error();
   if (cause == Cause::cancelled) return refuse(call, {RefusalCode::too_late, why});
   if (cause == Cause::damaged || cause == Cause::not_finite) {
-    tell(std::format("refused a contribution of {}: {}", roster_.label_of(submission.volunteer()), why), true);
+    tell(std::format("refused a contribution of {}: {}", submission.volunteer().brief(), why), true);
     return refuse(call, {cause == Cause::damaged ? RefusalCode::malformed : RefusalCode::not_finite, why});
   }
   become_paused(result.error(), now);

@@ -8,7 +8,11 @@ namespace potluck {
 namespace {
 
 // Payloads that wait for the disk are in memory.
-constexpr std::size_t max_deliveries = 256;
+constexpr std::uint64_t max_deliveries = 256;
+constexpr std::uint64_t delivery_budget_bytes = 512 * limits::MiB;
+
+// So that volunteers' reports cannot flood the log.
+constexpr Duration problem_quiet_time = std::chrono::seconds(5);
 
 }  // namespace
 
@@ -18,7 +22,8 @@ std::expected<std::pair<Signed, Message>, Hub::Objection> Hub::open(ByteReader& 
   const auto object = [](RefusalCode code, std::string why) {
     return std::unexpected(Objection{code, std::move(why)});
   };
-  auto envelope = Signed::read(reader, limits::message_bytes);
+  auto envelope =
+      Signed::read(reader, purpose == Purpose::request ? limits::message_bytes : limits::contribution_text_bytes);
   if (!envelope) return object(reader.ok() ? RefusalCode::malformed : RefusalCode::truncated, envelope.error().message);
   call.envelope = hash_of(envelope->encode());
   if (!envelope->holds(purpose, campaign_.id)) {
@@ -41,6 +46,7 @@ void Hub::handle_request(Caller caller, ByteView body, Time now) {
   if (envelope.term != chain_.scope().term) return refuse(call, {RefusalCode::stale_nonce, "it is from another term"});
   const Worker worker{.key = {envelope.signer.bytes}, .process = request.process};
   if (const auto objection = admit(worker, request, call, now)) return refuse(call, *objection);
+  handle_problem(worker, request, now);
   if (request.verb == Verb::renew) return handle_renew(call, worker, request, now);
   if (request.verb == Verb::release) return handle_release(call, worker, request);
 
@@ -61,14 +67,14 @@ std::optional<Hub::Objection> Hub::admit(const Worker& worker, const Request& re
   if (greeting == Roster::Greeting::no_room) {
     return Objection{RefusalCode::busy, std::format("the hub is full, at {}", say_count(roster_.size(), "volunteer"))};
   }
-  if (greeting == Roster::Greeting::joined) tell(std::format("{} joined", roster_.label_of(worker.key)));
+  if (greeting == Roster::Greeting::joined) tell(std::format("{} joined", roster_.label_of(worker)));
   return std::nullopt;
 }
 
 std::optional<Hub::Objection> Hub::judge_lease(const Lease& lease, const VolunteerKey& volunteer) const {
   const auto& unit = lease.unit;
   const auto& recipe = campaign_.manifest.training;
-  const Objection never{RefusalCode::never_leased, "this unit was never leased to this key"};
+  Objection never{RefusalCode::never_leased, "this unit was never leased to this key"};
   if (!lease.holds(chain_.head().hub, chain_.scope(), volunteer)) return never;
   if (unit.round < chain_.round() || finishing()) return Objection{RefusalCode::too_late, "its round is over"};
   if (unit.slot >= recipe.units_per_round || unit != unit_for(recipe, chain_.base(), chain_.round(), unit.slot)) {
@@ -87,15 +93,20 @@ void Hub::handle_renew(const Call& call, const Worker& worker, const Request& re
 }
 
 void Hub::handle_release(const Call& call, const Worker& worker, const Request& request) {
-  const auto label = roster_.label_of(worker.key);
-  const bool held = slots_.release(worker);
+  slots_.release(worker);
   if (!request.problem) {
+    tell(std::format("{} left", roster_.label_of(worker)));
     roster_.remove(worker);
-    tell(std::format("{} left", label));
-  } else if (held) {
-    tell(std::format("{} returned its unit: {}", label, *request.problem), true);
   }
   answer(call);
+}
+
+void Hub::handle_problem(const Worker& worker, const Request& request, Time now) {
+  if (!request.problem || now < problem_quiet_until_) return;
+  problem_quiet_until_ = now + problem_quiet_time;
+  problem_ = std::format("{} {}, saying: {}", roster_.label_of(worker),
+                         request.verb == Verb::release ? "returned its unit" : "is stuck", *request.problem);
+  tell(*problem_, true);
 }
 
 bool Hub::try_lease(const Asker& asker, Time now) {
@@ -147,7 +158,7 @@ std::optional<Hub::Objection> Hub::judge(const Submission& submission, std::size
     return Objection{RefusalCode::bad_signature, "it is signed for another term"};
   }
   if (paused_) return Objection{RefusalCode::paused, paused_->message};
-  if (jobs_.size() >= max_deliveries ||
+  if (jobs_.size() >= std::clamp<std::uint64_t>(delivery_budget_bytes / max_payload_bytes_, 2, max_deliveries) ||
       std::ranges::any_of(jobs_, [&](const auto& job) { return job && same(job->submission); })) {
     return Objection{RefusalCode::busy, "the hub is still storing earlier contributions"};
   }

@@ -42,6 +42,8 @@ Status Hub::status() const {
   if (paused_ && !chain_.ended()) {
     status.state = State::paused;
     status.message = paused_->message;
+  } else if (!finishing() && problem_) {
+    status.message = problem_;
   } else if (!finishing() && roster_.size() == 0) {
     status.message = "waiting for a volunteer to join";
   }

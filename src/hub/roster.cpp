@@ -21,9 +21,10 @@ std::string Roster::name_of(const VolunteerKey& key) const {
   return found != present_.end() && found->first.key == key ? found->second.name : "";
 }
 
-std::string Roster::label_of(const VolunteerKey& key) const {
-  const auto name = name_of(key);
-  return name.empty() ? key.brief() : std::format("{} ({})", name, key.brief());
+std::string Roster::label_of(const Worker& worker) const {
+  const auto found = present_.find(worker);
+  if (found == present_.end() || found->second.name.empty()) return worker.key.brief();
+  return std::format("{} ({})", found->second.name, worker.key.brief());
 }
 
 }  // namespace potluck

@@ -25,7 +25,7 @@ class Roster {
   explicit Roster(Duration absence) : absence_(absence) {}
 
   Greeting greet(const Worker& worker, std::string_view name, Time now);
-  bool remove(const Worker& worker) { return present_.erase(worker) > 0; }
+  void remove(const Worker& worker) { present_.erase(worker); }
   void forget_absent(Time now);
 
   std::size_t size() const { return present_.size(); }
@@ -34,7 +34,7 @@ class Roster {
   std::string name_of(const VolunteerKey& key) const;
 
   // For log lines.
-  std::string label_of(const VolunteerKey& key) const;
+  std::string label_of(const Worker& worker) const;
 
  private:
   struct Presence {

@@ -26,7 +26,9 @@ Time Slots::due(const Slot& slot) const {
   const auto allowed = typical_ ? patience_times * std::max(lease_, *typical_) : first_patience_times * lease_;
   auto latest = Time::min();
   for (const auto& holder : slot.holders) {
-    latest = std::max(latest, std::min(holder.heard + lease_, holder.since + allowed));
+    // One that has held up a round does not get to hold up each of the next.
+    const auto overdue = holder.since + (holder.lags ? typical_.value_or(allowed) : allowed);
+    latest = std::max(latest, std::min(holder.heard + lease_, overdue));
   }
   return latest;
 }
@@ -53,26 +55,30 @@ void Slots::renew(const Worker& worker, std::uint32_t slot, Time now) {
   release(worker);
   // One that is forgotten may still deliver, since its lease is signed.
   if (holders.size() == holders_per_slot) release(Worker(holders.front().worker));
-  holders.push_back({.worker = worker, .since = now, .heard = now});
+  holders.push_back({.worker = worker, .since = now, .heard = now, .lags = lagging_.contains(worker)});
   held_[worker] = slot;
 }
 
-bool Slots::release(const Worker& worker) {
+void Slots::release(const Worker& worker) {
   const auto held = held_.extract(worker);
-  if (!held) return false;
+  if (!held) return;
   std::erase_if(slots_[held.mapped()].holders, [&](const Holder& holder) { return holder.worker == worker; });
-  return true;
 }
 
 void Slots::fill(std::uint32_t slot, const VolunteerKey& volunteer, Time now) {
   const auto before = std::exchange(slots_.at(slot), {.filled = true});
   INVARIANT(!before.filled, "slot {} is filled twice", slot);
   ++filled_;
-  for (const auto& holder : before.holders) {
-    held_.erase(holder.worker);
-    if (holder.worker.key != volunteer) continue;
-    const auto taken = now - holder.since;
-    typical_ = (3 * typical_.value_or(taken) + taken) / 4;
+  for (const auto& holder : before.holders) held_.erase(holder.worker);
+  const auto winner =
+      std::ranges::find(before.holders, volunteer, [](const Holder& holder) { return holder.worker.key; });
+  if (winner == before.holders.end()) return;
+  const auto taken = now - winner->since;
+  typical_ = (3 * typical_.value_or(taken) + taken) / 4;
+  lagging_.erase(winner->worker);
+  if (lagging_.size() >= Roster::max_workers) lagging_.clear();
+  for (const auto& holder : std::span(before.holders.begin(), winner)) {
+    if (now - holder.heard <= lease_) lagging_.insert(holder.worker);  // a silent one was away, not slow
   }
 }
 

@@ -2,6 +2,8 @@
 // No lease is ever taken back. An overdue unit goes to another volunteer as well, and the first result counts.
 #pragma once
 
+#include <set>
+
 #include "hub/roster.h"
 
 namespace potluck {
@@ -18,8 +20,7 @@ class Slots {
   // The slot is not filled. This also restores a lease that was granted before a restart.
   void renew(const Worker& worker, std::uint32_t slot, Time now);
 
-  // False if it held none.
-  bool release(const Worker& worker);
+  void release(const Worker& worker);
 
   void fill(std::uint32_t slot, const VolunteerKey& volunteer, Time now);
   bool filled(std::uint32_t slot) const { return slots_.at(slot).filled; }
@@ -30,6 +31,7 @@ class Slots {
     Worker worker;
     Time since;
     Time heard;
+    bool lags = false;
   };
 
   struct Slot {
@@ -42,6 +44,7 @@ class Slots {
   Duration lease_;
   std::vector<Slot> slots_;
   std::map<Worker, std::uint32_t> held_;
+  std::set<Worker> lagging_;  // another finished their last unit first, though it began later
   std::size_t filled_ = 0;
   std::optional<Duration> typical_;  // from lease to result
 };

@@ -16,7 +16,8 @@ class Keeper {
   // All must outlive it.
   Keeper(const Campaign& campaign, const SecretKey& key, LedgerDb& ledger, BlobStore& blobs, unsigned threads);
 
-  // Call it once, before any job. It loads the last checkpoint and does the rounds since again.
+  // Call it once, before any job. It loads the last checkpoint that is whole, does the rounds since again, and mends
+  // the steps and checkpoints that it passes.
   Result<Recovered> recover();
 
   JobOutcome run(const Job& job);
@@ -38,8 +39,9 @@ class Keeper {
   Written record(Entry entry, std::string_view details, const std::function<Result<>()>& also = {});
   RoundIndex oldest_to_keep(std::optional<RoundIndex> pinned) const;
 
-  Result<> recover_chain(Recovered& found);
-  Result<> recover_stepper();
+  // Yields the checkpoints that are kept.
+  Result<std::vector<Entry>> recover_chain(Recovered& found);
+  Result<> recover_stepper(const Entry& checkpoint);
   Result<> recover_open_round();
 
   const Campaign& campaign_;

@@ -29,8 +29,13 @@ Result<Details> read_details(LedgerDb& ledger, const Entry& entry) {
 
 Result<Recovered> Keeper::recover() {
   Recovered found{.chain = chain_, .oldest_round = TRY(ledger_.oldest_round())};
-  TRY(recover_chain(found));
-  TRY(recover_stepper());
+  const auto checkpoints = TRY(recover_chain(found));
+  Result<> recovered;
+  for (const auto& checkpoint : std::views::reverse(checkpoints)) {
+    recovered = recover_stepper(checkpoint);
+    if (recovered) break;
+  }
+  TRY(std::move(recovered));
   TRY(recover_open_round());
   blobs_.keep_only([&](const BlobHash& hash) {
     const auto listing = ledger_.find_blob(hash);
@@ -42,28 +47,33 @@ Result<Recovered> Keeper::recover() {
   return found;
 }
 
-Result<> Keeper::recover_chain(Recovered& found) {
+Result<std::vector<Entry>> Keeper::recover_chain(Recovered& found) {
+  std::vector<Entry> kept;
   std::optional<Entry> round;
   std::optional<Entry> evaluation;
   TRY(each_entry(ledger_, {}, [&](const Entry& entry) -> Result<> {
     TRY(chain_.extend(entry));
-    if (entry.has_checkpoint() && entry.round >= found.oldest_round) checkpoints_.push_back(entry.round);
+    if (entry.has_checkpoint() && entry.round >= found.oldest_round) kept.push_back(entry);
     if (entry.kind == EntryKind::round) round = entry;
     if (entry.kind == EntryKind::evaluation) evaluation = entry;
     return {};
   }));
-  if (checkpoints_.empty()) return fail(Cause::damaged, "the ledger has no checkpoint");
+  if (kept.empty()) return fail(Cause::damaged, "the ledger has no checkpoint");
+  checkpoints_.append_range(std::views::transform(kept, &Entry::round));
   if (evaluation) found.evaluation = TRY(read_details<Evaluation>(ledger_, *evaluation));
-  if (!round) return {};
+  if (!round) return kept;
   const auto details = TRY(read_details<RoundDetails>(ledger_, *round));
   for (const auto& merged : details.merged) found.last_round.push_back(TRY(submission_of(merged.contribution)));
-  return {};
+  return kept;
 }
 
-Result<> Keeper::recover_stepper() {
-  const auto& checkpoint = chain_.checkpoint();
+Result<> Keeper::recover_stepper(const Entry& checkpoint) {
   TRY(restore_checkpoint(stepper_, blobs_, checkpoint, TRY(ledger_.details(checkpoint.index))));
-  return each_entry(ledger_, checkpoint.index, [&](const Entry& entry) -> Result<> {
+  return each_entry(ledger_, checkpoint.index.next(), [&](const Entry& entry) -> Result<> {
+    if (entry.kind == EntryKind::checkpoint) {
+      TRY(save_array(blobs_, stepper_.slices(), stepper_.weights()));
+      TRY(save_array(blobs_, slices_of(stepper_.state().size()), stepper_.state()));
+    }
     if (entry.kind != EntryKind::round) return {};
     const auto details = TRY(read_details<RoundDetails>(ledger_, entry));
     const auto step = TRY(replay_round(stepper_, blobs_, entry, details));

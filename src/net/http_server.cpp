@@ -155,12 +155,17 @@ class BeastServer final : public HttpServer {
     }
     if (slowest == nullptr) return;
     slowest->stream.close();
-    hold_body(*slowest, 0);
+    body_bytes_ -= std::exchange(slowest->body_bytes, 0);
     open_.erase(slowest);
   }
 
+  // Counts a request's or a response's body against the memory for all of them. Small ones always have room.
   void hold_body(Connection& connection, std::uint64_t bytes) {
-    body_bytes_ += bytes - std::exchange(connection.body_bytes, bytes);
+    const auto counted = bytes > part_bytes ? bytes : 0;
+    body_bytes_ += counted - std::exchange(connection.body_bytes, counted);
+    largest_body_bytes_ = std::max(largest_body_bytes_, counted);
+    if (counted == 0 || body_bytes_ <= std::max(body_budget_bytes, 2 * largest_body_bytes_)) return;
+    drop_slowest([](const Connection& each) { return each.body_bytes > 0; });
   }
 
   asio::awaitable<void> serve(std::unique_ptr<Connection> connection) {
@@ -226,9 +231,6 @@ class BeastServer final : public HttpServer {
       }
       if (code) co_return HttpRequest::Flaw::truncated;
       hold_body(connection, parser.get().body().size());
-      if (body_bytes_ > std::max(body_budget_bytes, 2 * max_bytes)) {
-        drop_slowest([](const Connection& each) { return each.body_bytes > 0; });
-      }
     }
     co_return HttpRequest::Flaw::none;
   }
@@ -262,14 +264,15 @@ class BeastServer final : public HttpServer {
     co_return true;
   }
 
-  static asio::awaitable<bool> write_response(Connection& connection, std::string_view wanted, bool head,
-                                              bool keep_alive) {
+  asio::awaitable<bool> write_response(Connection& connection, std::string_view wanted, bool head, bool keep_alive) {
     const auto response = std::exchange(connection.response, std::nullopt).value_or(HttpResponse());
     const auto range = response.file ? choose_range(wanted, response.file->size)
                                      : ByteRange{.status = response.status, .end = response.body.size()};
     auto part = copy_of(bytes_of(header_for(response, range, keep_alive)));
-    if (!head) append(part, response.body);
+    hold_body(connection, response.body.size());
     bool good = co_await write(connection, part);
+    if (good && !head) good = co_await write(connection, response.body);
+    hold_body(connection, 0);
     for (auto at = range.begin; good && !head && response.file && at < range.end; at += part.size()) {
       part.resize(std::min<std::uint64_t>(part_bytes, range.end - at));
       good = response.file->read_at(at, part).has_value();
@@ -283,6 +286,7 @@ class BeastServer final : public HttpServer {
   std::map<Exchange, Connection*> waiting_;
   std::size_t room_ = connection_room();
   std::uint64_t body_bytes_ = 0;
+  std::uint64_t largest_body_bytes_ = 0;
   Exchange exchanges_ = 0;
   HttpHandler* handler_ = nullptr;
   asio::io_context context_{1};

@@ -33,9 +33,10 @@ struct Request {
   std::uint64_t serial = 0;  // makes each request differ from the last
   std::string name;
   EntryIndex next_entry;
-  bool patient = false;                // with `ask`: the hub may hold the request until it has work
-  std::optional<Lease> lease;          // without one, `renew` only says that the volunteer is there, and asks for news
-  std::optional<std::string> problem;  // with `release`: why the unit failed; without one, the volunteer is leaving
+  bool patient = false;        // with `ask`: the hub may hold the request until it has work
+  std::optional<Lease> lease;  // without one, `renew` only says that the volunteer is there, and asks for news
+  std::optional<std::string>
+      problem;  // for the owner to know. A `release` without one means that the volunteer leaves.
 
   void fields(auto& field) {
     field("verb", verb);
@@ -105,7 +106,9 @@ struct Reply {
   EntryHash head;
   std::vector<Entry> entries;  // from the request's `next_entry`, if that is recent
   RoundIndex oldest_round;     // earlier steps and checkpoints are pruned
-  std::optional<double> loss;  // the latest held-out one
+  std::optional<double> loss;  // held out, at `evaluated_round`
+  std::optional<RoundIndex> evaluated_round;
+  std::optional<std::string> halted;  // why the campaign can never go on
   std::optional<Lease> lease;
   std::optional<std::string> waiting_for;
 
@@ -117,6 +120,8 @@ struct Reply {
     field("head", head);
     field("entries", entries, Range{0, limits::entries_per_page});
     field("oldest_round", oldest_round);
+    field("evaluated_round", evaluated_round);
+    field("halted", halted, Range{0, limits::note_bytes});
     field("loss", loss);
     field("lease", lease);
     field("waiting_for", waiting_for, Range{0, limits::note_bytes});

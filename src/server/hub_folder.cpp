@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "data/shards.h"
 #include "ledger/keeper.h"
 
@@ -17,7 +18,7 @@ Json settings_of(const CampaignFile& file) {
 
 Result<> start_campaign(const fs::path& path, const CampaignFile& file, const fs::path& owner_key) {
   // It is made aside and then renamed, so that a crash leaves a whole campaign or none.
-  const auto scratch = path / "starting";
+  const auto scratch = path / ".potluck-starting";
   const auto make = [&]() -> Result<CampaignId> {
     FolderBlobs blobs(scratch / "blobs");
     FolderBlobs held_out(scratch / "restricted");
@@ -26,6 +27,7 @@ Result<> start_campaign(const fs::path& path, const CampaignFile& file, const fs
     manifest.owner = owner.public_key<OwnerKey>();
     manifest.hub = TRY(SecretKey::load_or_create(path / "hub.key")).public_key<HubKey>();
     const auto campaign = TRY(Campaign::from(manifest));
+    TRY(check_memory(Stepper::memory_bytes(campaign)));
     TRY(write_file(scratch / "manifest.json", bytes_of(campaign.manifest_text)));
     TRY(write_file(scratch / "settings.json", bytes_of(print_json(settings_of(file)))));
     auto ledger = TRY(LedgerDb::open(scratch / "ledger.db", Database::Mode::create));
@@ -51,6 +53,23 @@ std::optional<std::string> first_difference(const Json& stored, const Json& give
   return std::nullopt;
 }
 
+// Writes only those of the campaign's shards that the disk has lost or spoilt.
+class ShardMender final : public BlobSink {
+ public:
+  ShardMender(FolderBlobs blobs, const std::vector<Shard>& shards) : blobs_(std::move(blobs)), shards_(shards) {}
+
+  Result<BlobHash> put(ByteView bytes) override {
+    auto hash = hash_of(bytes);
+    if (!std::ranges::contains(shards_, hash, &Shard::hash) || blobs_.get(hash, bytes.size())) return hash;
+    log_warning(std::format("mending shard {}, which was damaged", hash.brief()));
+    return blobs_.put(bytes);
+  }
+
+ private:
+  FolderBlobs blobs_;
+  const std::vector<Shard>& shards_;
+};
+
 Result<> check_unchanged(const fs::path& path, const HubFolder& folder, const CampaignFile& file) {
   const auto changed = [&](const std::string& key, std::string_view what) {
     return file.blame(key, std::format("{} has changed since the campaign in {} started, and a campaign cannot change. "
@@ -66,8 +85,10 @@ Result<> check_unchanged(const fs::path& path, const HubFolder& folder, const Ca
   if (const auto key = first_difference(stored["settings"], settings_of(file)["settings"])) {
     return changed(*key, std::format("`{}`", *key));
   }
-  NoBlobs nowhere;
-  const auto data = prepare_data(file, nowhere, nowhere);
+  ShardMender train(folder.blobs(), folder.campaign.manifest.data.train);
+  ShardMender held_out(folder.held_out(), folder.campaign.manifest.data.holdout);
+  const auto data = prepare_data(file, train, held_out);
+  if (!data && data.error().cause == Cause::disk) return std::unexpected(data.error());
   if (!data && !std::ranges::any_of(file.data_paths(), path_exists)) {
     log_info("the data files are gone, so the campaign goes on with the hub's own copy");
   } else if (!data || json_of(*data) != json_of(folder.campaign.manifest.data)) {

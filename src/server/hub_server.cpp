@@ -141,22 +141,26 @@ std::string join_link(std::string_view base_url, const CampaignId& campaign) {
 
 Result<> serve_campaign(HttpServer& server, const HubFolder& folder, const HubOptions& options,
                         const std::function<void(const Status&)>& ready, const std::stop_token& stop) {
-  auto ledger = TRY(LedgerDb::open(folder.ledger_path(), Database::Mode::write));
+  const auto with_remedy = [&](const Error& error) {
+    return Error{.message = std::format("cannot take up the campaign in {}: {}. {}", folder.campaign_path.string(),
+                                        error.message,
+                                        error.cause == Cause::disk ? "Free some space on its disk, and start again."
+                                                                   : "Restore the folder from a backup.")};
+  };
+  TRY(check_memory(Stepper::memory_bytes(folder.campaign)));
+  auto ledger = TRY(LedgerDb::open(folder.ledger_path(), Database::Mode::write).transform_error(with_remedy));
   auto blobs = folder.blobs();
   Keeper keeper(folder.campaign, folder.key, ledger, blobs, options.threads);
-  auto recovered = keeper.recover();
-  if (!recovered) {
-    return fail(Cause::failed, "cannot take up the campaign in {}: {}. Restore the folder from a backup.",
-                folder.campaign_path.string(), recovered.error().message);
-  }
-  if (recovered->chain.head().hub != folder.key.public_key<HubKey>()) {
+  auto recovered = TRY(keeper.recover().transform_error(with_remedy));
+  if (recovered.chain.head().hub != folder.key.public_key<HubKey>()) {
     return fail(Cause::failed, "hub.key is not this campaign's key. Restore it from a backup.");
   }
-  Hub hub(folder.campaign, folder.key, std::move(*recovered), unpredictable<BlobHash>(), clock_now());
+  Hub hub(folder.campaign, folder.key, std::move(recovered), unpredictable<BlobHash>(), clock_now());
   Downloads downloads(folder, TRY(LedgerDb::open(folder.ledger_path(), Database::Mode::read)));
   HubShell shell(server, folder, options, keeper, hub, downloads);
   ready(hub.status());
   server.run(shell, stop);
+  log_info("stopped by a signal. The same command carries on from here.");
   return {};
 }
 

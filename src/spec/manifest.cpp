@@ -26,6 +26,14 @@ std::optional<Conflict> find_data_conflict(const Manifest& manifest) {
   if (std::ranges::any_of(data.train, too_short) || std::ranges::any_of(data.holdout, too_short)) {
     return Conflict{"data.train", "a shard is shorter than the context. Add text, or lower `context`."};
   }
+  for (std::string_view rest = manifest.policy.prompt; data.tokenizer.kind == TokenizerKind::chars && !rest.empty();) {
+    const auto character = to_utf8(take_character(rest));
+    if (data.tokenizer.alphabet.contains(character)) continue;
+    return Conflict{
+        "policy.prompt",
+        std::format("`prompt` has `{}`, which is not in the text. Take it out, or use the tokenizer `bytes`.",
+                    printable(character))};
+  }
   if (data.holdout.empty() && (manifest.goal.loss || manifest.goal.accuracy)) {
     return Conflict{"data.holdout", "a goal of loss or accuracy needs held-out text. Set `holdout` above 0."};
   }

@@ -14,9 +14,6 @@ constexpr std::uint64_t engine_bytes = 250 * limits::MiB;
 // moments, and the products' copies.
 constexpr std::uint64_t unit_arrays = 8;
 
-// Beside the stepper's state: its weights, the sum in 64 bits, the mean, and the evaluator's weights.
-constexpr std::uint64_t hub_arrays = 5;
-
 // A contribution's signed record in the ledger, with its share of the database's own bytes.
 constexpr std::uint64_t record_bytes = 1500;
 
@@ -57,7 +54,7 @@ Cost cost_of(const Campaign& campaign) {
   cost.volunteer_memory = engine_bytes + unit_arrays * cost.weights + activations + shards + samples;
   // The cached weights, the copy that replaces them, and a checkpoint's pieces or the finished model.
   cost.volunteer_disk = cost.data + 3 * cost.weights;
-  cost.hub_memory = engine_bytes + hub_arrays * cost.weights + sizeof(float) * Stepper::state_values(campaign);
+  cost.hub_memory = engine_bytes + cost.weights + Stepper::memory_bytes(campaign);
   cost.hub_disk = hub_disk(campaign, cost);
   return cost;
 }

@@ -10,6 +10,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace potluck::HWY_NAMESPACE {
+namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::CappedTag<float, 16>;
@@ -58,6 +59,7 @@ Matrix multiply_in_tiles(const Matrix& a, const Matrix& b) {
   return c;
 }
 
+}  // namespace
 }  // namespace potluck::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -19,6 +19,11 @@ std::size_t Stepper::state_values(const Campaign& campaign) {
   return moving + trained * (needs_second_moment(campaign.manifest.training) ? 2 : 1);
 }
 
+// Beside the state: the weights, the sum in 64 bits, and the mean.
+std::uint64_t Stepper::memory_bytes(const Campaign& campaign) {
+  return sizeof(float) * (4 * campaign.graph.size() + state_values(campaign));
+}
+
 Result<Step> Stepper::step(RoundIndex round, const Merge& merge) {
   const auto& recipe = campaign_.manifest.training;
   const auto trained = campaign_.graph.size(TensorKind::trained);

@@ -18,6 +18,9 @@ class Stepper {
 
   static std::size_t state_values(const Campaign& campaign);
 
+  // At the height of a step, with its merge.
+  static std::uint64_t memory_bytes(const Campaign& campaign);
+
   const PayloadFormat& uploads() const { return uploads_; }
   const Slices& slices() const { return slices_; }
   std::span<float> weights() { return weights_; }

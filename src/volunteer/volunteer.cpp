@@ -16,6 +16,7 @@ Volunteer::Volunteer(const Campaign& campaign, Identity identity, std::uint64_t 
       chain_(campaign),
       trail_(campaign),
       talk_backoff_(seed),
+      ledger_backoff_(seed + 1),
       work_backoff_(~seed) {}
 
 std::size_t Volunteer::restore(std::span<const Entry> entries, std::optional<BlobHash> held) {
@@ -30,9 +31,9 @@ std::size_t Volunteer::restore(std::span<const Entry> entries, std::optional<Blo
 std::vector<VolunteerAction> Volunteer::advance(Time now) {
   if (!exited_) plan_work(now);
   if (!exited_) plan_talk(now);
-  if (!exited_ && wait_ && now >= wait_->tell_at && !trouble_told_) {
-    tell("waiting for " + wait_->what);
+  if (!exited_ && wait_ && now >= wait_->tell_at) {
     wait_->tell_at = now + reminder_time;
+    tell("waiting for " + wait_->what);
   }
   return std::exchange(actions_, {});
 }

@@ -71,7 +71,7 @@ class Volunteer {
   Bytes farewell();
 
   const Chain& chain() const { return chain_; }
-  std::optional<double> loss() const { return loss_; }
+  std::optional<double> newest_loss() const { return evaluated_round_ == chain_.round() ? loss_ : std::nullopt; }
   std::uint64_t units_done() const { return units_done_; }
 
  private:
@@ -88,6 +88,7 @@ class Volunteer {
     Verb verb = Verb::ask;
     BlobHash envelope;
     std::uint64_t known_entries = 0;
+    std::optional<std::string> problem;
     std::optional<Unit> unit;
   };
 
@@ -97,6 +98,7 @@ class Volunteer {
   };
 
   void tell(std::string text, bool warning = false) { actions_.emplace_back(Notice{std::move(text), warning}); }
+  bool knows_ledger() const { return hub_length_ && hub_length_ <= chain_.length(); }
   void exit(Result<> outcome);
   Result<Reply> open_reply(const Result<Bytes>& body, const BlobHash& envelope) const;
   void handle_trouble(const Error& error, Backoff& backoff, Time now);
@@ -113,6 +115,7 @@ class Volunteer {
   // volunteer_work.cpp
   void plan_work(Time now);
   void plan_move(const Entry& entry);
+  void handle_failed_download(const Error& error, Time now);
   void drop_assignment(std::string_view why);
   void give_up(const std::string& problem, Time now);
 
@@ -126,6 +129,7 @@ class Volunteer {
 
   bool talking_ = false;
   Backoff talk_backoff_;
+  Backoff ledger_backoff_;
   Asked asked_;
   Nonce nonce_;
   Time renew_at_ = Time::min();
@@ -133,8 +137,11 @@ class Volunteer {
   bool doubts_ledger_ = false;
   RoundIndex oldest_round_;
   std::optional<double> loss_;
+  std::optional<RoundIndex> evaluated_round_;
   std::optional<Wait> wait_;
   std::optional<Time> trouble_told_;
+  bool hub_down_ = false;
+  bool must_release_ = false;
   std::optional<std::string> problem_;  // yet to be reported to the hub
 
   enum class Work { none, moving, computing, submitting } work_ = Work::none;
@@ -143,7 +150,8 @@ class Volunteer {
   std::optional<Entry> move_;  // the latest, until it succeeds
   RoundIndex shunned_;
   std::optional<Assignment> assignment_;
-  int failures_ = 0;  // in a row
+  int failures_ = 0;   // in a row
+  int bad_blobs_ = 0;  // in a row
   std::uint64_t units_done_ = 0;
 };
 

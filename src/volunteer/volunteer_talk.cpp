@@ -14,6 +14,7 @@ constexpr int renewals_per_lease = 3;
 }  // namespace
 
 Bytes Volunteer::sign(Request request) {
+  if (problem_) request.problem = shortened(well_formed(*problem_), limits::note_bytes);
   request.nonce = nonce_;
   request.process = identity_.process;
   request.serial = ++serial_;
@@ -26,18 +27,18 @@ Bytes Volunteer::farewell() { return sign({.verb = Verb::release}); }
 
 void Volunteer::plan_talk(Time now) {
   if (talking_ || !talk_backoff_.ready(now)) return;
-  if (doubts_ledger_ || hub_length_ > chain_.length()) {
+  if ((doubts_ledger_ || hub_length_ > chain_.length()) && ledger_backoff_.ready(now)) {
     talking_ = true;
     actions_.emplace_back(FetchEntries{{chain_.length()}});
     return;
   }
   Request request{.verb = Verb::renew};
-  if (problem_) {
-    request = {.verb = Verb::release, .problem = shortened(well_formed(*problem_), limits::note_bytes)};
-  } else if (hub_length_ && !assignment_ && work_ == Work::none && work_backoff_.ready(now)) {
+  if (must_release_) {
+    request.verb = Verb::release;
+  } else if (knows_ledger() && !assignment_ && work_ == Work::none && work_backoff_.ready(now)) {
     // The first answer says what the wait is for. Later ones come when it is over.
     request = {.verb = Verb::ask, .patient = wait_.has_value()};
-  } else if (hub_length_ && now < renew_at_) {
+  } else if (hub_length_ && now < renew_at_ && !problem_) {
     return;
   } else if (assignment_) {
     request.lease = assignment_->lease;
@@ -46,6 +47,7 @@ void Volunteer::plan_talk(Time now) {
   asked_ = {.verb = request.verb,
             .envelope = hash_of(body),
             .known_entries = chain_.length(),
+            .problem = problem_,
             .unit = request.lease.transform([](const Lease& lease) { return lease.unit; })};
   talking_ = true;
   actions_.emplace_back(SendRequest{std::move(body)});
@@ -72,11 +74,11 @@ void Volunteer::handle_entries(const Result<Bytes>& page, Time now) {
   const bool doubted = std::exchange(doubts_ledger_, false);
   const auto before = chain_.length();
   const auto followed = page.and_then([&](const Bytes& bytes) { return follow(read_entries(bytes)); });
-  if (chain_.length() > before) talk_backoff_.reset();
+  if (chain_.length() > before) ledger_backoff_.reset();
   if (!followed && page && followed.error().cause == Cause::failed) return exit(followed);
   if (followed && (doubted || chain_.length() > before)) return;
   hub_length_.reset();
-  handle_trouble(followed ? Error{.message = "the hub's ledger is cut short"} : followed.error(), talk_backoff_, now);
+  handle_trouble(followed ? Error{.message = "the hub's ledger is cut short"} : followed.error(), ledger_backoff_, now);
 }
 
 Result<> Volunteer::take_news(const Reply& reply, const Asked& asked) {
@@ -85,12 +87,15 @@ Result<> Volunteer::take_news(const Reply& reply, const Asked& asked) {
       (reply.ledger_length == chain_.length() && reply.head != chain_.head().hash())) {
     return fail(Cause::failed,
                 "the hub has rewritten the campaign's history: it lacks entries that it signed before. Ask the owner "
-                "what happened. To trust it anyway, delete this campaign's cache.");
+                "what happened. To trust it anyway, delete the cache folder named above.");
   }
+  if (reply.halted)
+    return fail(Cause::failed, "the hub has halted the campaign, and tells its owner: {}", *reply.halted);
   nonce_ = reply.nonce;
   hub_length_ = reply.ledger_length;
   oldest_round_ = reply.oldest_round;
   loss_ = reply.loss;
+  evaluated_round_ = reply.evaluated_round;
   return {};
 }
 
@@ -101,6 +106,7 @@ void Volunteer::handle_reply(const Result<Bytes>& body, Time now) {
     // The owner may have given the hub a new key, which the ledger would show.
     doubts_ledger_ = reply.error().cause == Cause::damaged;
     wait_.reset();
+    hub_down_ = true;
     return handle_trouble(reply.error(), talk_backoff_, now);
   }
   const bool new_nonce = reply->nonce != nonce_;
@@ -109,12 +115,10 @@ void Volunteer::handle_reply(const Result<Bytes>& body, Time now) {
   if (reply->refusal && !reply->refusal->is(RefusalCode::too_late)) return handle_refusal(*reply->refusal, asked_, now);
 
   talk_backoff_.reset();
-  // Trouble in the other lane is over only when that lane says so.
-  if (work_backoff_.ready(now) && work_ != Work::moving && std::exchange(trouble_told_, std::nullopt)) {
-    tell("the hub is back");
-  }
+  if (std::exchange(hub_down_, false) && std::exchange(trouble_told_, std::nullopt)) tell("the hub is back");
   renew_at_ = now + Duration(std::chrono::seconds(campaign_.manifest.policy.lease_seconds)) / renewals_per_lease;
-  if (asked_.verb == Verb::release) problem_.reset();
+  if (asked_.verb == Verb::release) must_release_ = false;
+  if (asked_.problem == problem_) problem_.reset();
   if (reply->refusal) return handle_refusal(*reply->refusal, asked_, now);
   if (reply->lease && asked_.verb == Verb::ask) return handle_lease(*reply->lease, now);
   if (reply->waiting_for) return become_waiting(*reply->waiting_for, now);
@@ -141,6 +145,8 @@ void Volunteer::handle_lease(const Lease& lease, Time now) {
 }
 
 void Volunteer::become_waiting(const std::string& what, Time now) {
+  // A result that the hub cannot take yet waits for a renewal to bring better news.
+  renew_at_ = std::min(renew_at_, now + quiet_wait);
   if (!wait_ || wait_->what != what) wait_ = {.what = what, .tell_at = now + quiet_wait};
 }
 

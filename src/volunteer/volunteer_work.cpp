@@ -15,7 +15,7 @@ bool is_transfer(Cause cause) {
 }  // namespace
 
 void Volunteer::plan_work(Time now) {
-  if (work_ != Work::none || !hub_length_ || hub_length_ > chain_.length() || !work_backoff_.ready(now)) return;
+  if (work_ != Work::none || !knows_ledger() || !work_backoff_.ready(now)) return;
   // A checkpoint that is half fetched is finished, or on a slow line each newer one would start the download again.
   const bool resume = move_ && move_->has_checkpoint() && move_->round >= oldest_round_;
   if (const auto move = resume ? move_ : trail_.next_move(held_, std::max(oldest_round_, shunned_))) {
@@ -49,6 +49,7 @@ void Volunteer::handle_moved(const Result<>& outcome, std::optional<BlobHash> he
   held_ = held;
   if (outcome) {
     move_.reset();
+    bad_blobs_ = 0;
     return work_backoff_.reset();
   }
   const auto cause = outcome.error().cause;
@@ -57,15 +58,30 @@ void Volunteer::handle_moved(const Result<>& outcome, std::optional<BlobHash> he
     shunned_ = std::max(shunned_, std::exchange(move_, std::nullopt).value_or(Entry{}).round);
     hub_length_.reset();
   }
-  if (is_transfer(cause)) return handle_trouble(outcome.error(), work_backoff_, now);
+  if (is_transfer(cause)) return handle_failed_download(outcome.error(), now);
   give_up(outcome.error().message, now);
+}
+
+void Volunteer::handle_failed_download(const Error& error, Time now) {
+  // Once may be the network's doing. Again and again, it is the hub's disk, which only its owner can see to.
+  if (error.cause != Cause::unreachable && ++bad_blobs_ >= max_failures) {
+    problem_ = error.message + ". Starting the hub again with its campaign.toml mends its blobs.";
+  }
+  handle_trouble(error, work_backoff_, now);
 }
 
 void Volunteer::handle_computed(const Result<UnitResult>& result, Time now) {
   work_ = Work::none;
   if (!assignment_) return;
-  if (!result && is_transfer(result.error().cause)) return handle_trouble(result.error(), work_backoff_, now);
-  if (!result) return give_up("this machine's engine failed: " + result.error().message, now);
+  if (!result && is_transfer(result.error().cause)) return handle_failed_download(result.error(), now);
+  bad_blobs_ = 0;
+  if (!result) {
+    const bool diverged = result.error().cause == Cause::not_finite;
+    return give_up(
+        std::format("the engine failed: {}{}", result.error().message,
+                    diverged ? " (if that happens to everyone, the campaign needs a lower `learning_rate`)" : ""),
+        now);
+  }
   const Contribution contribution{.lease = assignment_->lease,
                                   .payload = result->payload.ref,
                                   .loss = result->loss,
@@ -82,7 +98,11 @@ void Volunteer::handle_submitted(const Result<Bytes>& body, Time now) {
   work_ = Work::none;
   if (!assignment_) return;
   const auto reply = open_reply(body, assignment_->envelope);
-  if (!reply) return handle_trouble(reply.error(), work_backoff_, now);
+  if (!reply) {
+    hub_down_ = true;
+    renew_at_ = now;
+    return handle_trouble(reply.error(), work_backoff_, now);
+  }
   const auto& refusal = reply->refusal;
   if (refusal && (refusal->is(RefusalCode::paused) || refusal->is(RefusalCode::busy))) {
     work_backoff_.fail(now);
@@ -121,6 +141,7 @@ void Volunteer::drop_assignment(std::string_view why) {
 void Volunteer::give_up(const std::string& problem, Time now) {
   if (std::exchange(assignment_, std::nullopt)) {
     problem_ = problem;
+    must_release_ = true;
     tell(problem + ". The unit goes back to the hub.", true);
   } else {
     tell(problem, true);

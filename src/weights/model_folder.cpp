@@ -1,10 +1,14 @@
 #include "weights/model_folder.h"
 
 #include "base/json.h"
+#include "base/log.h"
 #include "base/text.h"
 
 namespace potluck {
 namespace {
+
+constexpr std::array model_files{"config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json",
+                                 "potluck.json"};
 
 // The keys of transformers' GPT2Config that change the arithmetic.
 struct Gpt2Config {
@@ -84,7 +88,7 @@ Result<T> as_input(Result<T> result) {
 Result<Gpt2Config> read_config(const fs::path& folder) {
   const auto name = (folder / "config.json").string();
   const auto text = TRY(read_part(folder, "config.json"));
-  const auto config = TRY(as_input(parse_record<Gpt2Config>(text, name + ": config")));
+  auto config = TRY(as_input(parse_record<Gpt2Config>(text, name + ": config")));
   const Gpt2Config ours;
   if (config.type != ours.type || config.activation != ours.activation || config.epsilon != ours.epsilon ||
       config.model.width % config.model.heads != 0) {
@@ -94,12 +98,25 @@ Result<Gpt2Config> read_config(const fs::path& folder) {
   return config;
 }
 
+Result<> set_aside_other_model(const fs::path& folder, const BlobHash& weights) {
+  const auto text = read_text(folder / "potluck.json", limits::model_file_json_bytes).value_or("");
+  const auto there = parse_record<Provenance>(text, "potluck.json");
+  if (!there || there->weights_hash == weights) return {};
+  const auto aside = folder / "previous";
+  TRY(claim_model_folder(aside));
+  for (const char* name : model_files) {
+    if (path_exists(folder / name)) TRY(rename_durably(folder / name, aside / name));
+  }
+  log_info(std::format("the model that was in {} is now in {}", folder.string(), aside.string()));
+  return {};
+}
+
 }  // namespace
 
 Result<> claim_model_folder(const fs::path& folder) {
   TRY(make_folder(folder));
   if (path_exists(folder / "potluck.json")) return {};
-  for (const char* name : {"config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"}) {
+  for (const char* name : model_files) {
     if (!path_exists(folder / name)) continue;
     return fail(Cause::input, "{} was not written by Potluck, and would be overwritten. Name another folder.",
                 (folder / name).string());
@@ -113,6 +130,7 @@ Result<> claim_model_folder(const fs::path& folder) {
 Result<> write_model_folder(const fs::path& folder, const Campaign& campaign, std::span<const float> weights,
                             const Provenance& provenance) {
   TRY(claim_model_folder(folder));
+  TRY(set_aside_other_model(folder, provenance.weights_hash));
   // Marks the folder as ours, so that a write which fails halfway can be tried again.
   TRY(write_file(folder / "potluck.json", bytes_of(std::string_view("{}\n")), {.replace = false}));
   const auto& manifest = campaign.manifest;

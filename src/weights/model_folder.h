@@ -27,6 +27,7 @@ struct Provenance {
 // Makes the folder, and refuses one that holds a model from elsewhere. Call it before long work, so none is wasted.
 Result<> claim_model_folder(const fs::path& folder);
 
+// Another model of Potluck's that is there moves to `previous` within the folder, in place of any older one.
 Result<> write_model_folder(const fs::path& folder, const Campaign& campaign, std::span<const float> weights,
                             const Provenance& provenance);
 

@@ -25,6 +25,7 @@ TEST(CampaignFile, EachMistakeNamesTheFileTheLineAndWhatIsValid) {
       {"[training]\nrule = “sync”", "Use straight quotes"},
       {"[training]\nseed = 1\nseed = 2", "c.toml:5:"},
       {"[goal]\ntokens = 5\nrounds = 2", "c.toml:5: keep only one"},
+      {"[policy]\nprompt = \"abé\"", "c.toml:4: `prompt` has `é`, which is not in the text."},
       {"[goal]\nloss = 2", "needs held-out text"},
   };
   for (const auto& [text, message] : mistakes) EXPECT_THAT(error_of(manifest_of(text)), HasSubstr(message));

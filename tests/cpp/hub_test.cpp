@@ -41,7 +41,11 @@ TEST(Hub, AHolderThatRenewsAndNeverDeliversCannotStallTheRound) {
     rig.pass(seconds(5));
     rig.request(first, {.verb = Verb::renew, .lease = lease});
   }
-  EXPECT_EQ(rig.lease(second).unit, lease.unit);
+  EXPECT_EQ(rig.deliver(rig.contribution(second, rig.lease(second))), "accepted");
+  // Nor does it get to hold up the next one.
+  const auto next = rig.lease(first);
+  rig.pass(seconds(1));
+  EXPECT_EQ(rig.lease(second).unit, next.unit);
 }
 
 TEST(Hub, AReturnedUnitGoesAtOnceToAVolunteerThatWaits) {

@@ -74,6 +74,15 @@ TEST(Trail, AStepThatFailsItsHashLeavesTheWeightsUntouched) {
   EXPECT_TRUE(make_move(rig.campaign, entries[1], rig.blobs, weights, held));
 }
 
+TEST(Keeper, ADamagedCheckpointIsMadeAgainFromAnOlderOne) {
+  HubRig rig(tiny_manifest(10, 1));
+  rig.run_rounds(4);
+  const auto whole = rig.blobs.blobs;
+  rig.blobs.blobs.at(rig.hub->chain().checkpoint().weights).back() ^= 1;
+  rig.restart();
+  EXPECT_EQ(rig.blobs.blobs, whole);
+}
+
 TEST(Replay, CatchesAStepThatItsContributionsDoNotGive) {
   HubRig rig(tiny_manifest(5, 2));
   const auto before = rig.hub->chain();

@@ -32,6 +32,8 @@ TEST(Json, DeepNestingIsRefusedAtOnce) {
   EXPECT_THAT(error_of(parse_json(std::string(1'000'000, '['), "it")), HasSubstr("32"));
 }
 
+TEST(Json, NothingCanHideBehindAZeroByte) { EXPECT_FALSE(parse_json("{}\0\xFF"sv, "it")); }
+
 // The known answers that come with Random123.
 TEST(Philox, MatchesItsPublishedAnswers) {
   EXPECT_EQ(philox({}, 0), (PhiloxBlock{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}));

@@ -28,6 +28,7 @@ class VolunteerStory : public testing::Test {
   HubRig* rig = &first_hub;
   Volunteer volunteer{first_hub.campaign, {.key = test_key(10)}, 0};
   bool hub_down = false;
+  bool ledger_down = false;
   int requests = 0;
   std::optional<Unit> unit;
   std::string said;
@@ -40,6 +41,8 @@ class VolunteerStory : public testing::Test {
     waiting_ = &rig->send_request(send.body);
   }
   void perform(const FetchEntries& fetch) {
+    ++requests;
+    if (ledger_down) return volunteer.handle_entries(fail(Cause::unreachable, "HTTP status 502"), rig->now);
     const auto entries = must(rig->ledger.entries(fetch.from, limits::entries_per_page));
     volunteer.handle_entries(copy_of(bytes_of(entries)), rig->now);
   }
@@ -96,6 +99,27 @@ TEST_F(VolunteerStory, WhileTheHubIsDownItSaysSoAndBacksOff) {
   pass(seconds(16));
   EXPECT_THAT(said, HasSubstr("the hub is back"));
   EXPECT_TRUE(unit);
+}
+
+TEST_F(VolunteerStory, ItBacksOffTooWhenOnlyTheLedgerIsOutOfReach) {
+  rig->run_rounds(1);
+  rig->restart();
+  ledger_down = true;
+  pass(seconds(60));
+  EXPECT_LT(requests, 50);
+  EXPECT_LE(std::ranges::count(said, '\n'), 3);
+  ledger_down = false;
+  pass(seconds(16));
+  EXPECT_TRUE(unit);
+}
+
+TEST_F(VolunteerStory, ALossFromAnEarlierRoundIsNotTakenForTheNewest) {
+  pass(seconds(1));
+  rig->hub->handle_evaluation(Evaluation{.loss = 4});
+  pass(seconds(6));
+  EXPECT_EQ(volunteer.newest_loss(), 4);
+  finish_unit();
+  EXPECT_EQ(volunteer.newest_loss(), std::nullopt);
 }
 
 TEST_F(VolunteerStory, WaitingSaysWhatForAndCostsFewRequests) {

@@ -167,7 +167,7 @@ def test_an_engine_that_yields_nan_returns_the_lease_and_tells_its_user(place):
     hub = place.hub(campaign)
     volunteer = place.join(hub.link)
     assert volunteer.wait() == 1
-    assert "not finite. The unit goes back to the hub." in volunteer.output
+    volunteer.await_output("not finite.*The unit goes back to the hub")
     hub.process.await_output("returned its unit.*not finite")
     assert "Lower `learning_rate`" in place.refusal(1, "train", campaign, "--out", "model")
 

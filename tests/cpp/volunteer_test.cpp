@@ -79,7 +79,7 @@ TEST_F(VolunteerStory, NanReturnsTheLeaseAtOnceAndThreeInARowEndTheRun) {
   pass(seconds(1));
   yield_nan();
   pass(Duration(50));
-  EXPECT_THAT(said, HasSubstr("not finite. The unit goes back to the hub."));
+  EXPECT_THAT(said, testing::ContainsRegex("not finite.*The unit goes back to the hub"));
   EXPECT_TRUE(rig->request(11).lease);
   rig->request(11, {.verb = Verb::release});
   for (int i = 0; i < 2; ++i) {

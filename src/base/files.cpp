@@ -108,7 +108,8 @@ Result<> make_folder(const fs::path& path) {
   std::error_code code;
   if (fs::is_directory(path, code)) return {};
   for (fs::path folder; const auto& part : path) {
-    if (fs::is_directory(folder /= part, code)) continue;
+    folder /= part;
+    if (fs::is_directory(folder, code)) continue;
     if (::mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) return write_failure(folder, errno);
     if (!fs::is_directory(folder, code)) return fail(Cause::input, "{} is a file. Name a folder.", folder.string());
     TRY(sync_parent(folder));

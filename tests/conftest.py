@@ -1,6 +1,11 @@
+import os
+
 import pytest
 
 from tools.processes import BUILD, Workspace
+
+# PyTorch's optimizers look up the user's name, which a container's user may lack.
+os.environ.setdefault("USER", "potluck")
 
 SMALL = {
     "model": {"layers": 2, "heads": 2, "width": 32, "context": 16},

@@ -5,7 +5,7 @@ import pytest
 from tools.processes import BUILD, Workspace
 
 # PyTorch's optimizers look up the user's name, which a container's user may lack.
-os.environ.setdefault("USER", "potluck")
+os.environ.setdefault("USER", f"user-{os.getuid()}")
 
 SMALL = {
     "model": {"layers": 2, "heads": 2, "width": 32, "context": 16},

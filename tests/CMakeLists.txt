@@ -7,7 +7,10 @@ find_library(RAPIDCHECK rapidcheck REQUIRED PATHS ${POTLUCK_TEST_PREFIX}/lib)
 set(CMAKE_SKIP_BUILD_RPATH ON)
 add_link_options(LINKER:-rpath,${POTLUCK_TEST_PREFIX}/lib)
 
-file(GLOB sources CONFIGURE_DEPENDS cpp/*_test.cpp)
+include_directories(cpp)
+add_compile_definitions(POTLUCK_ROOT="${CMAKE_SOURCE_DIR}")
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*_test.cpp)
 add_executable(potluck-tests cpp/main.cpp ${sources})
 target_compile_options(potluck-tests PRIVATE -O1 -Wno-sign-compare)
 target_link_libraries(potluck-tests PRIVATE sim client GTest::gtest GTest::gmock ${RAPIDCHECK})

@@ -12,7 +12,8 @@ inline constexpr std::uint64_t GiB = 1024 * MiB;
 inline constexpr std::uint64_t campaign_file_bytes = 256 * KiB;
 inline constexpr std::uint64_t text_bytes = 1 * GiB;
 inline constexpr std::uint64_t data_files = 10'000;
-inline constexpr std::uint64_t manifest_bytes = 16 * MiB;
+inline constexpr std::uint64_t manifest_bytes = 32 * MiB;
+inline constexpr std::uint64_t tokenizer_bytes = 64 * MiB;
 inline constexpr std::uint64_t model_file_json_bytes = 16 * MiB;
 inline constexpr int json_depth = 32;
 
@@ -20,8 +21,11 @@ inline constexpr std::uint64_t parameters = 4'000'000'000;
 inline constexpr std::uint64_t rounds = 10'000'000;
 inline constexpr std::uint64_t units_per_round = 4096;
 inline constexpr std::uint64_t tokens_per_unit = 1ULL << 28;
-inline constexpr std::uint64_t tokens_per_shard = 1ULL << 22;
+inline constexpr std::uint64_t shard_bytes = 64 * MiB;
+inline constexpr std::uint64_t shards = 100'000;
 inline constexpr std::uint64_t vocabulary = 1ULL << 20;
+inline constexpr std::uint64_t classes = 100'000;
+inline constexpr std::uint64_t layers = 20'000;
 
 // With 40 fraction bits, this many units of this size still sum within 63 bits.
 inline constexpr float value_magnitude = 1024;

@@ -30,7 +30,12 @@ enum class Stream : std::uint32_t {
   shards = 3,
   windows = 4,
   text = 5,
-  faults = 6
+  faults = 6,
+  dropout = 7,
+  holdout = 8,
+  masks = 9,
+  augmentation = 10,
+  shuffles = 11,
 };
 
 class Random {

@@ -1,31 +1,49 @@
-// Which samples a unit gets. A window is `context` + 1 tokens: all but the last are inputs, all but the first targets.
+// Which samples a unit gets, and the batches on which a model is scored.
 #pragma once
 
-#include <map>
-
-#include "data/shards.h"
+#include "data/prepare.h"
+#include "spec/batch.h"
 
 namespace potluck {
 
-// A unit draws from this many shards at most, so a volunteer fetches only those.
-inline constexpr std::size_t shards_per_unit = 4;
-
-// Keeps the last unit's shards in memory. The manifest must outlive it.
-class Sampler {
- public:
-  explicit Sampler(const Manifest& manifest) : manifest_(manifest) {}
-
-  // `count` windows from random places in the training text, one after another. A pure function of the seed.
-  Result<Tokens> draw(BlobSource& blobs, std::uint64_t seed, std::uint64_t count);
-
- private:
-  std::vector<std::size_t> choose_shards(std::uint64_t seed) const;
-
-  const Manifest& manifest_;
-  std::map<std::size_t, Tokens> loaded_;
+// All that decides a unit's samples, beside the manifest.
+struct UnitPlace {
+  RoundIndex round;
+  std::uint32_t slot = 0;
+  std::uint64_t seed = 0;
+  std::uint32_t steps = 0;
+  std::uint32_t batch = 0;
 };
 
-// Windows whose targets do not overlap and cover the text, but for a tail shorter than one.
-Tokens tile_windows(std::span<const Token> tokens, std::size_t context);
+class Sampler {
+ public:
+  // The manifest must outlive it.
+  explicit Sampler(const Manifest& manifest);
+  ~Sampler();
+
+  // Fetches and checks the shards that the unit needs, and no others.
+  Result<> begin(BlobSource& blobs, const UnitPlace& unit);
+
+  // A pure function of the manifest, the unit and the step.
+  Result<Batch> batch(std::uint32_t step) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// The most that a Sampler holds.
+std::uint64_t sampler_memory_bytes(const Manifest& manifest);
+
+// `origins` names each image or row, and is empty for text.
+using VisitBatch = std::function<Result<>(const Batch& batch, std::span<const std::string> origins)>;
+
+// All the held-out data, in small batches that are the same every time. Text comes in windows that do not overlap.
+Result<> each_held_out_batch(const Manifest& manifest, BlobSource& blobs, const VisitBatch& visit);
+
+// The same for files that are new to a model, in bounded memory. `keys.train` names them, relative to the present
+// folder. If not `labelled`, images and rows need no labels and get none.
+Result<> each_file_batch(const ModelSpec& model, const Reading& reading, const DataFiles& keys, bool labelled,
+                         const std::stop_token& stop, const VisitBatch& visit);
 
 }  // namespace potluck

@@ -8,15 +8,32 @@
 
 namespace potluck {
 
+// A column is named by its heading, or by its number from 1.
 struct DataFiles {
-  std::vector<std::string> train;
+  std::vector<std::string> train;  // files, folders and globs
+  std::vector<std::string> test;   // held out, in place of a share of `train`
   double holdout = 0.1;
-  TokenizerKind tokenizer = TokenizerKind::chars;
+  std::string tokenizer;  // "chars", "bytes", "bpe" or a path; empty for the base model's, or else `chars`
+  std::uint32_t vocabulary = 8192;  // for "bpe"
+  std::string column;               // the one with the text, in a table or in JSON Lines
+  std::string label;                // a table's column to predict
+  std::vector<std::string> ignore;
+  std::vector<std::string> categorical;  // though their cells are numbers
+  std::optional<bool> header;
+  std::optional<std::vector<Augment>> augment;
 
   void fields(auto& field) {
     field("train", train, Range{1, limits::data_files});
+    field("test", test, Range{0, limits::data_files});
     field("holdout", holdout, Range{0, 0.9});
-    field("tokenizer", tokenizer);
+    field("tokenizer", tokenizer, Range{1, 4096});
+    field("vocabulary", vocabulary, Range{300, limits::vocabulary});
+    field("column", column, Range{1, 1000});
+    field("label", label, Range{1, 1000});
+    field("ignore", ignore, Range{0, 65'536});
+    field("categorical", categorical, Range{0, 65'536});
+    field("header", header);
+    field("augment", augment, Range{0, 4});
   }
 };
 
@@ -43,21 +60,27 @@ struct CampaignFile {
   };
 
   std::filesystem::path path;
+  std::string text;
   std::string name;
+  std::string from;  // a Hugging Face name, a folder or a campaign's link
   ModelSpec model;
+  std::optional<BaseSpec> base;
   DataFiles data;
   Recipe training;
   GoalChoice goal;
   Policy policy;
   std::map<std::string, Setting> settings;  // the keys that the file sets, such as "model.width"
 
-  // Paths in the file are relative to it.
-  std::vector<std::filesystem::path> data_paths() const;
+  // What the file's paths are relative to.
+  std::filesystem::path folder() const { return path.parent_path(); }
 
   // An error at the line of `key`, if the file has one.
   std::unexpected<Error> blame(const std::string& key, std::string_view message) const;
 
-  // Completes the manifest, but for its keys, once the data is prepared.
+  // The file with a base model's sizes beneath its own keys. Call it once `from` is opened, before preparing data.
+  Result<CampaignFile> over(const ModelSpec& base_model, BaseSpec origin) const;
+
+  // Completes the manifest, but for its keys, once the data is prepared. The data gives the model its last sizes.
   Result<Manifest> to_manifest(DataSpec prepared) const;
 };
 

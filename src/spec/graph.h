@@ -1,10 +1,9 @@
 // A model as data: its parameters, and the known layers that use them. C++20, for the engine's own build.
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
+#include <stdexcept>
+
+#include "spec/model.h"
 
 namespace potluck {
 
@@ -18,11 +17,18 @@ enum class TensorKind {
 // Decides how an optimizer treats a tensor. Vectors get no weight decay, and only hidden matrices get Muon.
 enum class TensorRole { hidden_matrix, embedding, vector };
 
+enum class TensorPart {
+  body,
+  head,     // makes the task's outputs, so a base model may lack it, and `new_head` replaces it
+  adapter,  // LoRA's
+};
+
 struct Parameter {
-  std::string name;
-  std::vector<std::int64_t> shape;  // a matrix is (outputs, inputs)
+  std::string name;                 // in a family that transformers knows, the name that it has there
+  std::vector<std::int64_t> shape;  // a matrix is (outputs, inputs), a convolution (outputs, inputs, H, W)
   TensorRole role = TensorRole::vector;
   TensorKind kind = TensorKind::trained;
+  TensorPart part = TensorPart::body;
   float initial_mean = 0;
   float initial_deviation = 0;
   std::uint64_t offset = 0;  // in the flat store
@@ -30,36 +36,39 @@ struct Parameter {
   std::uint64_t size() const;
 };
 
-// B sequences of T tokens, C channels, V words.
-enum class LayerKind {
-  tokens,            // the model's input: (B, T)
-  embedding,         // (B, T) -> (B, T, C)
-  add_positions,     // (B, T, C) -> the same, plus the first T rows of its weight
-  layer_norm,        // over C
-  linear,            // (B, T, inputs) -> (B, T, outputs)
-  causal_attention,  // queries, keys and values side by side: (B, T, 3C) -> (B, T, C)
-  gelu,
-  add,
+// One sample's value.
+struct Shape {
+  enum class Form { ids, sequence, image, row };
+
+  Form form = Form::row;
+  std::int64_t channels = 1;
+  std::int64_t height = 1;  // for ids and sequences, the tokens
+  std::int64_t width = 1;
+
+  std::int64_t places() const { return height * width; }
+  bool operator==(const Shape&) const = default;
+};
+
+struct Adapter {
+  std::size_t a = 0;
+  std::size_t b = 0;
 };
 
 struct Layer {
-  LayerKind kind = LayerKind::tokens;
+  LayerSpec spec;                     // with every default filled in
   std::vector<std::size_t> inputs;    // earlier layers
   std::optional<std::size_t> weight;  // parameters; two layers may share one
   std::optional<std::size_t> bias;
-  std::int64_t width = 0;  // of its output
-  std::int64_t heads = 0;
-  double epsilon = 1e-5;
+  std::vector<std::size_t> more;  // batch norm's mean and variance; an LSTM's recurrent matrix
+  std::optional<Adapter> adapter;
+  Shape shape;  // of its output
 };
 
-// The last layer yields logits: (B, T, V).
 struct Graph {
+  ModelSpec model;  // completed
   std::vector<Parameter> parameters;
-  std::vector<Layer> layers;
-  std::int64_t context = 0;
-
-  std::size_t add(Parameter parameter);
-  std::size_t add(Layer layer);
+  std::vector<Layer> layers;         // the last one yields the task's outputs
+  std::optional<std::size_t> order;  // the layer that yields ALBERT's two logits of sentence order
 
   // Gives each parameter its offset. Call it once the last one is added.
   void lay_out();
@@ -68,10 +77,20 @@ struct Graph {
   std::uint64_t size(TensorKind kind) const;
 };
 
+// Sizes or layers that do not fit together, or are past a limit.
+struct BadModel : std::runtime_error {
+  BadModel(std::string blamed, const std::string& message) : std::runtime_error(message), key(std::move(blamed)) {}
+
+  std::string key;  // of campaign.toml, such as "model.heads" or "model.layer.3"
+};
+
+// Takes no memory for weights. Throws BadModel; `checked_graph` in spec/manifest.h yields an error instead.
+Graph build_graph(const ModelSpec& model);
+
 // Forward and backward.
-double flops_per_token(const Graph& graph);
+double flops_per_sample(const Graph& graph);
 
 // How many numbers the backward pass keeps.
-std::uint64_t activations_per_token(const Graph& graph);
+std::uint64_t activations_per_sample(const Graph& graph);
 
 }  // namespace potluck

@@ -3,47 +3,12 @@
 
 #include "base/error.h"
 #include "base/ids.h"
-#include "spec/model.h"
+#include "spec/base_spec.h"
+#include "spec/data_spec.h"
+#include "spec/graph.h"
 #include "spec/recipe.h"
 
 namespace potluck {
-
-enum class TokenizerKind { chars, bytes };
-constexpr auto names_of(TokenizerKind) { return std::to_array<std::string_view>({"chars", "bytes"}); }
-
-struct TokenizerSpec {
-  TokenizerKind kind = TokenizerKind::chars;
-  std::string alphabet;  // for `chars`: every character once, in rising order, which is the order of their ids
-
-  void fields(auto& field) {
-    field("kind", kind);
-    field("alphabet", alphabet, Range{0, 4 * limits::vocabulary});
-  }
-
-  std::uint32_t vocabulary() const;
-};
-
-struct Shard {
-  BlobHash hash;
-  std::uint64_t tokens = 0;
-
-  void fields(auto& field) {
-    field("hash", hash);
-    field("tokens", tokens, Range{1, limits::tokens_per_shard});
-  }
-};
-
-struct DataSpec {
-  TokenizerSpec tokenizer;
-  std::vector<Shard> train;
-  std::vector<Shard> holdout;  // restricted: the hub serves them to nobody
-
-  void fields(auto& field) {
-    field("tokenizer", tokenizer);
-    field("train", train, Range{1, 100'000});
-    field("holdout", holdout, Range{0, 100'000});
-  }
-};
 
 // The campaign ends after `rounds`, or sooner once the held-out loss or accuracy is reached.
 struct Goal {
@@ -82,7 +47,8 @@ struct Manifest {
   std::string name;
   OwnerKey owner;
   HubKey hub;
-  ModelSpec model;
+  ModelSpec model;  // completed
+  std::optional<BaseSpec> base;
   DataSpec data;
   Recipe training;
   Goal goal;
@@ -94,13 +60,17 @@ struct Manifest {
     field("owner", owner);
     field("hub", hub);
     field("model", model);
+    field("base", base);
     field("data", data);
     field("training", training);
     field("goal", goal);
     field("policy", policy);
   }
 
-  std::uint64_t tokens_per_unit() const { return std::uint64_t{training.local_steps} * training.batch * model.context; }
+  // Or of whatever else `counted_as` names.
+  std::uint64_t tokens_per_sample() const { return data.encoding.kind == DataKind::text ? model.context : 1; }
+  std::uint64_t samples_per_unit() const { return std::uint64_t{training.local_steps} * training.batch; }
+  std::uint64_t tokens_per_unit() const { return samples_per_unit() * tokens_per_sample(); }
   std::uint64_t tokens_per_round() const { return tokens_per_unit() * training.units_per_round; }
 
   // Whether the weights that `rounds_done` rounds have made are due an evaluation.
@@ -116,6 +86,9 @@ struct Conflict {
 };
 
 std::optional<Conflict> find_conflict(const Manifest& manifest);
+
+// `build_graph`, with Cause::input in place of its exception.
+Result<Graph> checked_graph(const ModelSpec& model);
 
 // A manifest that has passed every check, with what follows from it.
 struct Campaign {

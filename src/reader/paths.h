@@ -1,0 +1,13 @@
+// Files, folders and globs, as people name their data.
+#pragma once
+
+#include "base/files.h"
+
+namespace potluck {
+
+// `names` are relative to `folder`, and keep their order. Within a folder or a glob (*, ?, [..] and **), files are sorted
+// by path, and the litter of desktops (.DS_Store, ._*, __MACOSX, Thumbs.db, desktop.ini, hidden files) is left out with
+// a line in the log. A name that yields no file is an error.
+Result<std::vector<fs::path>> expand_paths(const fs::path& folder, std::span<const std::string> names);
+
+}  // namespace potluck

@@ -1,0 +1,36 @@
+// The published model that a campaign starts from. Its weights travel as a checkpoint, like any others.
+#pragma once
+
+#include "base/fields.h"
+#include "base/ids.h"
+
+namespace potluck {
+
+// A safetensors file on Hugging Face. Its name is only ever part of an address.
+struct PublishedFile {
+  std::string name;
+  BlobHash hash;
+  std::uint64_t bytes = 0;
+
+  void fields(auto& field) {
+    field("name", name, Range{1, 200});
+    field("hash", hash);
+    field("bytes", bytes, Range{1, 1e11});
+  }
+};
+
+struct BaseSpec {
+  std::string name;     // for people: the Hugging Face name, a folder's own name, or a campaign's name
+  std::string licence;  // as its model card states it, if it does
+  std::string commit;   // with `files`, set only for a Hugging Face name
+  std::vector<PublishedFile> files;
+
+  void fields(auto& field) {
+    field("name", name, Range{1, 200});
+    field("licence", licence, Range{0, 100});
+    field("commit", commit, Range{0, 64});
+    field("files", files, Range{0, 1000});
+  }
+};
+
+}  // namespace potluck

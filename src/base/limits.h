@@ -21,6 +21,7 @@ inline constexpr std::uint64_t parameters = 4'000'000'000;
 inline constexpr std::uint64_t rounds = 10'000'000;
 inline constexpr std::uint64_t units_per_round = 4096;
 inline constexpr std::uint64_t tokens_per_unit = 1ULL << 28;
+inline constexpr std::uint64_t batch_values = 1ULL << 28;
 inline constexpr std::uint64_t shard_bytes = 64 * MiB;
 inline constexpr std::uint64_t shards = 100'000;
 inline constexpr std::uint64_t vocabulary = 1ULL << 20;

@@ -10,30 +10,39 @@ namespace {
 
 // About what a model needs to be worth its size (Hoffmann et al., 2022).
 constexpr std::uint64_t default_tokens_per_parameter = 20;
+constexpr double default_epochs = 10;
+constexpr double default_epochs_from_a_base = 3;
 
 constexpr std::uint64_t default_evaluations = 10;
 constexpr std::uint64_t default_rounds_between_evaluations = 100;
 
+double tokens_for(const GoalChoice& goal, const Manifest& manifest) {
+  const auto corpus = static_cast<double>(manifest.data.train_tokens());
+  if (goal.tokens) return static_cast<double>(*goal.tokens);
+  if (goal.epochs) return *goal.epochs * corpus;
+  if (manifest.base) return default_epochs_from_a_base * corpus;
+  if (manifest.data.encoding.kind != DataKind::text) return default_epochs * corpus;
+  return static_cast<double>(default_tokens_per_parameter * build_graph(manifest.model).size());
+}
+
 // Whole rounds, so a goal in tokens is met or just passed.
 double rounds_for(const GoalChoice& goal, const Manifest& manifest) {
   if (goal.rounds) return static_cast<double>(*goal.rounds);
-  std::uint64_t corpus = 0;
-  for (const auto& shard : manifest.data.train) corpus += shard.tokens;
-  const auto parameters = build_graph(manifest.model, manifest.data.tokenizer.vocabulary()).size();
-  const auto tokens = goal.epochs
-                          ? *goal.epochs * static_cast<double>(corpus)
-                          : static_cast<double>(goal.tokens.value_or(default_tokens_per_parameter * parameters));
-  return std::ceil(tokens / static_cast<double>(manifest.tokens_per_round()));
+  return std::ceil(tokens_for(goal, manifest) / static_cast<double>(manifest.tokens_per_round()));
+}
+
+ModelSpec sized_by(ModelSpec model, const Encoding& encoding) {
+  if (encoding.tokenizer && model.vocabulary == 0) model.vocabulary = encoding.tokenizer->vocabulary;
+  if (encoding.image) {
+    model.image = encoding.image->side;
+    model.channels = encoding.image->channels;
+  }
+  model.features = static_cast<std::uint32_t>(std::min<std::uint64_t>(encoding.features(), UINT32_MAX));
+  model.outputs = model.task == Task::regress ? 1 : static_cast<std::uint32_t>(encoding.classes.size());
+  return completed(std::move(model));
 }
 
 }  // namespace
-
-std::vector<std::filesystem::path> CampaignFile::data_paths() const {
-  std::vector<std::filesystem::path> paths;
-  paths.reserve(data.train.size());
-  for (const auto& file : data.train) paths.push_back(path.parent_path() / file);
-  return paths;
-}
 
 std::unexpected<Error> CampaignFile::blame(const std::string& key, std::string_view message) const {
   auto found = settings.find(key);
@@ -46,9 +55,29 @@ std::unexpected<Error> CampaignFile::blame(const std::string& key, std::string_v
   return fail(Cause::input, "{}:{}: {}", path.string(), found->second.line, message);
 }
 
+Result<> CampaignFile::check_model() const {
+  // The least that any data could give, so that only what no data would mend is refused.
+  auto least = model;
+  for (auto* size : {&least.vocabulary, &least.features, &least.outputs, &least.channels}) *size = std::max(*size, 1U);
+  if (!model.graph.empty() && model.graph.back().width > 0) least.vocabulary = least.outputs = model.graph.back().width;
+  Result<> outcome;
+  for (const std::uint32_t side : {32, 28, 8, 64, 96, 128, 224, 1024}) {
+    if (model.image == 0) least.image = side;
+    try {
+      build_graph(least);
+      return {};
+    } catch (const BadModel& error) {
+      if (outcome) outcome = blame(error.key, error.what());
+    }
+    if (model.input != Input::images || model.image > 0) break;
+  }
+  return outcome;
+}
+
 Result<Manifest> CampaignFile::to_manifest(DataSpec prepared) const {
   Manifest manifest{.name = name,
-                    .model = model,
+                    .model = sized_by(model, prepared.encoding),
+                    .base = base,
                     .data = std::move(prepared),
                     .training = training,
                     .goal = {.loss = goal.loss, .accuracy = goal.accuracy},

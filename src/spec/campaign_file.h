@@ -80,6 +80,9 @@ struct CampaignFile {
   // The file with a base model's sizes beneath its own keys. Call it once `from` is opened, before preparing data.
   Result<CampaignFile> over(const ModelSpec& base_model, BaseSpec origin) const;
 
+  // Refuses at once a model that no data could mend, such as one past a limit.
+  Result<> check_model() const;
+
   // Completes the manifest, but for its keys, once the data is prepared. The data gives the model its last sizes.
   Result<Manifest> to_manifest(DataSpec prepared) const;
 };

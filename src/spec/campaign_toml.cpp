@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "base/wording.h"
-#include "spec/campaign_file.h"
+#include "spec/model_keys.h"
 
 namespace potluck {
 namespace {
@@ -16,8 +16,10 @@ constexpr std::ptrdiff_t dots_per_line = 2000;
 
 using Names = std::vector<std::string_view>;
 
-void each_table(CampaignFile& file, auto visit) {
-  visit("model", file.model);
+constexpr std::string_view layer_table = "model.layer";
+
+void each_table(CampaignFile& file, ModelKeys& model, auto visit) {
+  visit("model", model);
   visit("data", file.data);
   visit("training", file.training);
   visit("goal", file.goal);
@@ -25,21 +27,30 @@ void each_table(CampaignFile& file, auto visit) {
 }
 
 // The top level is the table "".
-std::map<std::string_view, Names> valid_keys() {
+std::map<std::string_view, Names> list_keys() {
   std::map<std::string_view, Names> keys{{"", {"name"}}};
   CampaignFile file;
-  each_table(file, [&](const char* table, auto& record) {
-    keys[""].emplace_back(table);
+  ModelKeys model;
+  LayerSpec layer;
+  const auto list = [&](std::string_view table, auto& record) {
+    if (table != layer_table) keys[""].push_back(table);
     const auto note = [&](const char* key, auto&, Range = {}) { keys[table].emplace_back(key); };
     record.fields(note);
-  });
+  };
+  each_table(file, model, list);
+  list(layer_table, layer);
+  return keys;
+}
+
+const std::map<std::string_view, Names>& valid_keys() {
+  static const auto keys = list_keys();
   return keys;
 }
 
 std::string advice_for(std::string_view table, std::string_view key) {
-  const auto keys = valid_keys();
+  const auto& keys = valid_keys();
   for (const auto& [other, names] : keys) {
-    if (!std::ranges::contains(names, key)) continue;
+    if (!std::ranges::contains(names, key) || other == layer_table || table == layer_table) continue;
     return other.empty() ? "It belongs at the top, above every table." : std::format("It belongs under [{}].", other);
   }
   return std::format("The nearest valid key is `{}`.", key == "lr" ? "learning_rate" : nearest(key, keys.at(table)));
@@ -79,8 +90,9 @@ Reading read_value(const toml::node& node, T& into, Range range) {
 }
 
 Reading read_value(const toml::node& node, std::string& into, Range range) {
-  into = node.value_or(std::string());
-  if (!node.is_string() || !range.holds(static_cast<double>(into.size())) || into.contains('\0')) {
+  // A column goes by its number as well as its name.
+  into = node.is_integer() ? std::to_string(node.value_or(std::int64_t{0})) : node.value_or(std::string());
+  if ((!node.is_string() && !node.is_integer()) || !range.holds(static_cast<double>(into.size())) || into.contains('\0')) {
     return std::unexpected(std::format("text in quotes, {} bytes long", say_whole_range(range)));
   }
   return into;
@@ -98,20 +110,31 @@ Reading read_value(const toml::node& node, Enum& into, Range /*range*/) {
   return word;
 }
 
-Reading read_value(const toml::node& node, std::vector<std::string>& into, Range range) {
-  const auto problem =
-      std::unexpected(std::format("a list of file names in quotes, {} of them", say_whole_range(range)));
-  const Range path_bytes{1, 4096};
+// One item stands for a list of one.
+template <class T>
+Reading read_value(const toml::node& node, std::vector<T>& into, Range range) {
+  const auto* list = node.as_array();
+  const auto count = list == nullptr ? 1 : list->size();
+  if (!range.holds(static_cast<double>(count))) return std::unexpected(std::format("a list {} long", say_whole_range(range)));
+  const Range each{1, std::same_as<T, std::string> ? 4096 : 32'768};
+  std::string spelling;
   into.clear();
-  if (const auto* list = node.as_array()) {
-    for (const auto& item : *list) {
-      if (!read_value(item, into.emplace_back(), path_bytes)) return problem;
-    }
-  } else if (!read_value(node, into.emplace_back(), path_bytes)) {
-    return problem;
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto item = read_value(list == nullptr ? node : *list->get(i), into.emplace_back(), each);
+    if (!item) return std::unexpected("a list, each item " + item.error());
+    spelling += *item + "\n";
   }
-  if (!range.holds(static_cast<double>(into.size()))) return problem;
-  return std::string();  // data is known by its content, so its files may move
+  return spelling;
+}
+
+// Each layer is then read as a table of its own.
+Reading read_value(const toml::node& node, std::vector<LayerSpec>& into, Range range) {
+  const auto* list = node.as_array();
+  if (list == nullptr || !list->is_array_of_tables() || !range.holds(static_cast<double>(list->size()))) {
+    return std::unexpected(std::format("up to {} tables, each headed [[model.layer]]", range.high));
+  }
+  into.resize(list->size());
+  return std::to_string(into.size());
 }
 
 template <class T>
@@ -131,13 +154,14 @@ std::string say_node(const toml::node& node) {
 // Reads one table's fields, and keeps the first mistake.
 class TableReader {
  public:
-  TableReader(CampaignFile& file, const toml::table& root, std::string_view name)
-      : file_(file), name_(name), table_(name.empty() ? &root : root[name].as_table()) {
-    if (table_ == nullptr && root.contains(name)) {
-      report(*root.get(name), std::format("`{0}` must be a table. Write [{0}] on a line of its own.", name));
+  // `path` leads the table's keys in the file's settings.
+  TableReader(CampaignFile& file, const toml::node* table, std::string_view name, std::string path)
+      : file_(file), path_(std::move(path)), table_(table == nullptr ? nullptr : table->as_table()) {
+    if (table_ == nullptr && table != nullptr) {
+      report(*table, std::format("`{0}` must be a table. Write [{0}] on a line of its own.", name));
     }
     if (table_ == nullptr) return;
-    const auto known = valid_keys().at(name);
+    const auto& known = valid_keys().at(name);
     for (const auto& [key, node] : *table_) {
       if (std::ranges::contains(known, key.str())) continue;
       report(node, std::format("unknown key `{}`{}. {}", printable(shortened(key.str(), 64)),
@@ -151,8 +175,10 @@ class TableReader {
     if (node == nullptr) return;
     const auto reading = read_value(*node, into, range);
     if (!reading) return report(*node, std::format("`{}` must be {}, not {}.", key, reading.error(), say_node(*node)));
-    const auto path = name_.empty() ? std::string(key) : std::format("{}.{}", name_, key);
-    file_.settings[path] = {.line = node->source().begin.line, .value = *reading};
+    const auto path = path_ + key;
+    // Data is known by its content, so its files may move.
+    const bool files = path == "data.train" || path == "data.test";
+    file_.settings[path] = {.line = node->source().begin.line, .value = files ? "" : *reading};
   }
 
   const Result<>& outcome() const { return outcome_; }
@@ -163,7 +189,7 @@ class TableReader {
   }
 
   CampaignFile& file_;
-  std::string_view name_;
+  std::string path_;
   const toml::table* table_;
   Result<> outcome_;
 };
@@ -196,9 +222,18 @@ Result<toml::table> parse_toml(std::string_view text, const std::filesystem::pat
   }
 }
 
+// The rate that trains a model from nothing would wipe out what a base model knows.
+double gentleness(const ModelSpec& model) {
+  if (model.lora.rank > 0) return 1.0 / 3;
+  return model.new_head && !model.freeze.empty() ? 1 : 1.0 / 30;
+}
+
 Result<> check_choices(const CampaignFile& file) {
   if (file.data.train.empty()) {
     return file.blame("data.train", "there is no data. Under [data], add train = [\"your-text.txt\"].");
+  }
+  if (!file.data.test.empty() && file.settings.contains("data.holdout")) {
+    return file.blame("data.holdout", "`test` names what is held out, so `holdout` has no effect. Remove one.");
   }
   const auto& goal = file.goal;
   if (std::ranges::count(std::array{goal.tokens.has_value(), goal.rounds.has_value(), goal.epochs.has_value()}, true) >
@@ -213,25 +248,62 @@ Result<> check_choices(const CampaignFile& file) {
   return {};
 }
 
-}  // namespace
+template <class Record>
+Result<> read_table(CampaignFile& file, const toml::node* table, std::string_view name, const std::string& path,
+                    Record& record) {
+  TableReader reader(file, table, name, path + ".");
+  record.fields(reader);
+  return reader.outcome();
+}
 
-Result<CampaignFile> parse_campaign_file(std::string_view text, const std::filesystem::path& path) {
+// Some keys choose the defaults of the others, so the table is read again over those.
+Result<> read_model(CampaignFile& file, const toml::table& root, ModelKeys& keys, const ModelSpec* base) {
+  keys.model = TRY(model_beneath(file, keys, base));
+  TRY(read_table(file, root.get("model"), "model", "model", keys));
+  if (const auto* layers = root["model"]["layer"].as_array()) {
+    for (std::size_t i = 0; i < layers->size(); ++i) {
+      const auto path = std::format("{}.{}", layer_table, i);
+      file.settings[path] = {.line = layers->get(i)->source().begin.line};
+      TRY(read_table(file, layers->get(i), layer_table, path, keys.model.graph[i] = {}));
+    }
+  }
+  file.from = keys.from;
+  file.model = keys.model;
+  // Another task has other outputs.
+  file.model.new_head |= base != nullptr && base->task != file.model.task;
+  return check_model_keys(file, base);
+}
+
+Result<CampaignFile> parse_over(std::string_view text, const std::filesystem::path& path, const ModelSpec* base) {
   const auto root = TRY(parse_toml(text, path));
-  CampaignFile file{.path = path, .name = "campaign"};
-  TableReader top(file, root, "");
+  CampaignFile file{.path = path, .text = std::string(text), .name = "campaign"};
+  TableReader top(file, &root, "", "");
   top("name", file.name, Range{1, limits::name_bytes});
   auto outcome = top.outcome();
   const auto read = [&](const char* table, auto& record) {
-    TableReader reader(file, root, table);
-    record.fields(reader);
-    if (outcome) outcome = reader.outcome();
+    if (outcome) outcome = read_table(file, root.get(table), table, table, record);
   };
-  each_table(file, read);
+  ModelKeys model;
+  each_table(file, model, read);
   TRY(outcome);
-  // Three keys choose the defaults of the others, so that table is read again over them.
+  TRY(read_model(file, root, model, base));
   file.training = preset_recipe(file.training.rule, file.training.traffic, file.training.optimizer.kind);
+  if (base != nullptr) file.training.optimizer.learning_rate *= gentleness(file.model);
   read("training", file.training);
   TRY(check_choices(file));
+  if (file.from.empty() || base != nullptr) TRY(file.check_model());
+  return file;
+}
+
+}  // namespace
+
+Result<CampaignFile> parse_campaign_file(std::string_view text, const std::filesystem::path& path) {
+  return parse_over(text, path, nullptr);
+}
+
+Result<CampaignFile> CampaignFile::over(const ModelSpec& base_model, BaseSpec origin) const {
+  auto file = TRY(parse_over(text, path, &base_model));
+  file.base = std::move(origin);
   return file;
 }
 

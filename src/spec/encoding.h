@@ -104,6 +104,12 @@ struct Encoding {
     field("header", header);
     field("classes", classes, Range{0, limits::classes});
   }
+
+  std::uint64_t features() const {
+    std::uint64_t count = 0;
+    for (const auto& column : columns) count += column.features();
+    return count;
+  }
 };
 
 // What a goal, the ledger and credit count as a token.

@@ -2,22 +2,19 @@
 
 #include <utility>
 
+#include "spec/batch.h"
+
 namespace potluck {
+namespace {
+
+std::int64_t views_of(const Graph& graph) { return graph.model.task == Task::swav ? swav_views : 1; }
+
+}  // namespace
 
 std::uint64_t Parameter::size() const {
   std::uint64_t count = 1;
   for (const auto side : shape) count *= static_cast<std::uint64_t>(side);
   return count;
-}
-
-std::size_t Graph::add(Parameter parameter) {
-  parameters.push_back(std::move(parameter));
-  return parameters.size() - 1;
-}
-
-std::size_t Graph::add(Layer layer) {
-  layers.push_back(std::move(layer));
-  return layers.size() - 1;
 }
 
 void Graph::lay_out() {
@@ -29,9 +26,9 @@ void Graph::lay_out() {
   }
 }
 
-std::uint64_t Graph::size() const {
-  return size(TensorKind::trained) + size(TensorKind::statistic) + size(TensorKind::frozen);
-}
+std::uint64_t Graph::size() const { return moving_size() + size(TensorKind::frozen); }
+
+std::uint64_t Graph::moving_size() const { return size(TensorKind::trained) + size(TensorKind::statistic); }
 
 std::uint64_t Graph::size(TensorKind kind) const {
   std::uint64_t count = 0;
@@ -39,20 +36,32 @@ std::uint64_t Graph::size(TensorKind kind) const {
   return count;
 }
 
-double flops_per_token(const Graph& graph) {
-  double products = 0;
+double flops_per_sample(const Graph& graph) {
+  double flops = 0;
   for (const auto& layer : graph.layers) {
-    if (layer.kind == LayerKind::linear)
-      products += static_cast<double>(graph.parameters[layer.weight.value_or(0)].size());
-    if (layer.kind == LayerKind::causal_attention) products += 2 * static_cast<double>(graph.context * layer.width);
+    const auto kind = layer.spec.kind;
+    const auto places = static_cast<double>(layer.shape.places());
+    // A frozen matrix needs no gradient of its own.
+    const auto use = [&](std::size_t index) {
+      const auto& parameter = graph.parameters[index];
+      flops += (parameter.kind == TensorKind::frozen ? 4 : 6) * places * static_cast<double>(parameter.size());
+    };
+    if (kind == LayerKind::linear || kind == LayerKind::convolution || kind == LayerKind::lstm) use(layer.weight.value_or(0));
+    if (kind == LayerKind::lstm) use(layer.more.front());
+    if (kind == LayerKind::attention) flops += 12 * places * places * static_cast<double>(layer.shape.channels);
   }
-  return 6 * products;
+  return flops * static_cast<double>(views_of(graph));
 }
 
-std::uint64_t activations_per_token(const Graph& graph) {
-  std::int64_t count = 3 * graph.layers.back().width;  // the logits in 32 bits, their softmax and its gradient
-  for (const auto& layer : graph.layers) count += layer.width + 2 * layer.heads * graph.context;
-  return static_cast<std::uint64_t>(count);
+std::uint64_t activations_per_sample(const Graph& graph) {
+  const auto& last = graph.layers.back().shape;
+  auto count = 3 * last.channels * last.places();  // the logits in 32 bits, their softmax and its gradient
+  for (const auto& layer : graph.layers) {
+    const auto places = layer.shape.places();
+    const auto gates = layer.spec.kind == LayerKind::lstm ? 8 : 1;
+    count += places * (gates * layer.shape.channels + 2 * places * layer.spec.heads);
+  }
+  return static_cast<std::uint64_t>(count * views_of(graph));
 }
 
 }  // namespace potluck

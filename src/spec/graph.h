@@ -75,6 +75,7 @@ struct Graph {
 
   std::uint64_t size() const;
   std::uint64_t size(TensorKind kind) const;
+  std::uint64_t moving_size() const;  // all but what is frozen
 };
 
 // Sizes or layers that do not fit together, or are past a limit.

@@ -2,73 +2,99 @@
 
 #include "base/hash.h"
 #include "base/json.h"
-#include "base/text.h"
 #include "base/wording.h"
 
 namespace potluck {
 namespace {
 
-bool rises(std::string_view alphabet) {
-  for (char32_t last = 0; !alphabet.empty();) {
-    const auto next = take_character(alphabet);
-    if (next <= std::exchange(last, next)) return false;
-  }
-  return true;
+bool text_fits(const ModelSpec& model, const Encoding& encoding) {
+  if (!encoding.tokenizer || encoding.tokenizer->vocabulary > model.vocabulary) return false;
+  const auto& tokenizer = *encoding.tokenizer;
+  if (model.task != Task::masked) return encoding.kind == DataKind::text || encoding.kind == DataKind::conversations;
+  return encoding.kind == DataKind::text &&
+         std::ranges::all_of(std::array{tokenizer.mask, tokenizer.first, tokenizer.separator},
+                             [&](const auto& token) { return token && *token < tokenizer.vocabulary; });
+}
+
+bool images_fit(const ModelSpec& model, const Encoding& encoding) {
+  if (encoding.kind != DataKind::images || !encoding.image) return false;
+  const auto& image = *encoding.image;
+  return image.side == model.image && image.channels == model.channels && image.channels != 2 &&
+         image.mean.size() == image.channels && image.deviation.size() == image.channels &&
+         std::ranges::all_of(image.deviation, [](double deviation) { return deviation > 1e-6; });
+}
+
+bool table_fits(const ModelSpec& model, const Encoding& encoding) {
+  return encoding.kind == DataKind::table && encoding.features() == model.features &&
+         std::ranges::count(encoding.columns, ColumnKind::label, &ColumnSpec::kind) == 1;
 }
 
 std::optional<Conflict> find_data_conflict(const Manifest& manifest) {
   const auto& data = manifest.data;
-  const auto vocabulary = data.tokenizer.vocabulary();
-  if (vocabulary == 0 || vocabulary > limits::vocabulary || !rises(data.tokenizer.alphabet)) {
-    return Conflict{"data.tokenizer", "the alphabet is empty, too large or out of order. Use the tokenizer `bytes`."};
-  }
+  if (!fits(manifest.model, data.encoding)) return Conflict{"data.train", "the data does not fit the model."};
   const auto too_short = [&](const Shard& shard) { return shard.tokens <= manifest.model.context; };
-  if (std::ranges::any_of(data.train, too_short) || std::ranges::any_of(data.holdout, too_short)) {
+  if (data.encoding.kind == DataKind::text &&
+      (std::ranges::any_of(data.train, too_short) || std::ranges::any_of(data.holdout, too_short))) {
     return Conflict{"data.train", "a shard is shorter than the context. Add text, or lower `context`."};
   }
-  for (std::string_view rest = manifest.policy.prompt; data.tokenizer.kind == TokenizerKind::chars && !rest.empty();) {
-    const auto character = to_utf8(take_character(rest));
-    if (data.tokenizer.alphabet.contains(character)) continue;
-    return Conflict{
-        "policy.prompt",
-        std::format("`prompt` has `{}`, which is not in the text. Take it out, or use the tokenizer `bytes`.",
-                    printable(character))};
-  }
   if (data.holdout.empty() && (manifest.goal.loss || manifest.goal.accuracy)) {
-    return Conflict{"data.holdout", "a goal of loss or accuracy needs held-out text. Set `holdout` above 0."};
+    return Conflict{"data.holdout", "a goal of loss or accuracy needs held-out data. Set `holdout` above 0."};
   }
   return std::nullopt;
 }
 
-}  // namespace
-
-std::uint32_t TokenizerSpec::vocabulary() const {
-  if (kind == TokenizerKind::bytes) return 256;
-  return static_cast<std::uint32_t>(count_characters(alphabet));
-}
-
-std::optional<Conflict> find_conflict(const Manifest& manifest) {
-  const auto& model = manifest.model;
-  if (model.width % model.heads != 0) {
-    const auto below = std::max(model.width / model.heads, 1U) * model.heads;
-    return Conflict{"model.heads", std::format("`heads` ({}) must divide `width` ({}). Try width = {}.", model.heads,
-                                               model.width, below)};
-  }
-  if (auto conflict = find_data_conflict(manifest)) return conflict;
-  if (const auto size = build_graph(model, manifest.data.tokenizer.vocabulary()).size(); size > limits::parameters) {
-    return Conflict{"model.width", std::format("the model has {} parameters, over the limit of {}. Lower `width` or "
-                                               "`layers`.",
-                                               say_count(size), say_count(limits::parameters))};
+std::optional<Conflict> find_recipe_conflict(const Manifest& manifest, const Graph& graph) {
+  const auto& input = graph.layers.front().shape;
+  const auto values = std::uint64_t{manifest.training.batch} * input.channels * input.places();
+  if (values > limits::batch_values) {
+    return Conflict{"training.batch", std::format("a batch has {} numbers, over the limit of {}. Lower `batch`.",
+                                                  say_count(values), say_count(limits::batch_values))};
   }
   if (manifest.tokens_per_unit() > limits::tokens_per_unit) {
     return Conflict{"training.batch",
                     std::format("a unit has {} tokens, over the limit of {}. Lower `batch` or `local_steps`.",
                                 say_count(manifest.tokens_per_unit()), say_count(limits::tokens_per_unit))};
   }
+  if (manifest.training.batch < 2 && graph.size(TensorKind::statistic) > 0) {
+    return Conflict{"training.batch", "batch norm needs a `batch` of at least 2."};
+  }
+  if (manifest.goal.accuracy && !has_accuracy(manifest.model.task)) {
+    return Conflict{"goal.accuracy",
+                    std::format("the task `{}` has no accuracy. Set a goal of `loss`.", name_of(manifest.model.task))};
+  }
   if (manifest.policy.evaluate_every == 0 && (manifest.goal.loss || manifest.goal.accuracy)) {
     return Conflict{"policy.evaluate_every", "a goal of loss or accuracy needs `evaluate_every` above 0."};
   }
+  if (!manifest.policy.prompt.empty() && manifest.model.task != Task::next_token) {
+    return Conflict{"policy.prompt", "this model writes no text, so it takes no `prompt`."};
+  }
   return std::nullopt;
+}
+
+}  // namespace
+
+bool fits(const ModelSpec& model, const Encoding& encoding) {
+  if (model.input == Input::text) return text_fits(model, encoding);
+  if (model.task == Task::classify && encoding.classes.size() != model.outputs) return false;
+  if (model.task == Task::regress && model.outputs != 1) return false;
+  return model.input == Input::images ? images_fit(model, encoding) : table_fits(model, encoding);
+}
+
+Result<Graph> checked_graph(const ModelSpec& model) {
+  try {
+    return build_graph(model);
+  } catch (const BadModel& error) {
+    return fail(Cause::input, "{}", error.what());
+  }
+}
+
+std::optional<Conflict> find_conflict(const Manifest& manifest) {
+  try {
+    const auto graph = build_graph(manifest.model);
+    return find_data_conflict(manifest).or_else([&] { return find_recipe_conflict(manifest, graph); });
+  } catch (const BadModel& error) {
+    return Conflict{error.key, error.what()};
+  }
 }
 
 Result<Campaign> Campaign::parse(std::string manifest_text) {
@@ -80,12 +106,19 @@ Result<Campaign> Campaign::parse(std::string manifest_text) {
   if (const auto conflict = find_conflict(manifest)) {
     return fail(Cause::damaged, "the manifest is not valid: {}", conflict->message);
   }
-  auto graph = build_graph(manifest.model, manifest.data.tokenizer.vocabulary());
+  auto graph = build_graph(manifest.model);
   const auto id = hash_of<CampaignId>(bytes_of(manifest_text));
   return Campaign{
       .id = id, .manifest_text = std::move(manifest_text), .manifest = std::move(manifest), .graph = std::move(graph)};
 }
 
-Result<Campaign> Campaign::from(const Manifest& manifest) { return parse(print_record(manifest)); }
+Result<Campaign> Campaign::from(const Manifest& manifest) {
+  auto text = print_record(manifest);
+  if (text.size() > limits::manifest_bytes) {
+    return fail(Cause::input, "the manifest takes {}, over the limit of {}. Use fewer columns, categories or classes.",
+                say_bytes(text.size()), say_bytes(limits::manifest_bytes));
+  }
+  return parse(std::move(text));
+}
 
 }  // namespace potluck

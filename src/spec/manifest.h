@@ -87,6 +87,9 @@ struct Conflict {
 
 std::optional<Conflict> find_conflict(const Manifest& manifest);
 
+// Whether the model takes the inputs that the encoding makes, and yields the outputs that it names.
+bool fits(const ModelSpec& model, const Encoding& encoding);
+
 // `build_graph`, with Cause::input in place of its exception.
 Result<Graph> checked_graph(const ModelSpec& model);
 

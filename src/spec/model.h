@@ -19,6 +19,8 @@ constexpr auto names_of(Task) {
   return std::to_array<std::string_view>({"next_token", "masked", "classify", "regress", "swav"});
 }
 
+constexpr bool has_accuracy(Task task) { return task != Task::regress && task != Task::swav; }
+
 enum class Activation { relu, gelu, gelu_tanh, silu, tanh };
 constexpr auto names_of(Activation) {
   return std::to_array<std::string_view>({"relu", "gelu", "gelu_tanh", "silu", "tanh"});

@@ -10,6 +10,14 @@
 
 namespace potluck {
 
+namespace tokenizing {
+struct Pipeline;
+struct Settings;
+class Encoder;
+class Node;
+enum class Place;
+}  // namespace tokenizing
+
 using Token = std::int32_t;
 using Tokens = std::vector<Token>;
 
@@ -65,27 +73,46 @@ class Tokenizer {
   const std::string& chat_template() const;
   Tokenizer with_chat_template(std::string_view jinja) const;
 
-  // Added tokens in the text count as such. It fails only on a character that `chars` lacks, naming `name` and the line.
+  // Added tokens in the text count as such. It fails, naming `name` and the line, on a character that `chars` lacks and
+  // on ill-formed UTF-8, which only `bytes` takes. A stranger's tokenizer may also fail by running past its limits.
   Result<Tokens> encode(std::string_view text, std::string_view name) const;
 
   // With what the post-processor puts around one text, such as [CLS] and [SEP].
   Tokens framed(const Tokens& tokens) const;
 
   // Where to cut the start of a longer text, near its end, so that the parts encode as the whole would. Where there is
-  // no such place, between two characters.
+  // no such place, between two characters. `start` may end within a character. The result is 0 only if it is empty.
   std::size_t cut(std::string_view start) const;
 
   // Encodes a part that follows a cut, so without what the tokenizer adds at a text's start.
-  Result<Tokens> encode_rest(std::string_view text, std::string_view name) const;
+  Result<Tokens> encode_rest(std::string_view text, std::string_view name, std::uint64_t first_line = 1) const;
 
   // Special tokens are spelt out. The result need not be valid UTF-8, as a token may end within a character.
   std::string decode(std::span<const Token> tokens) const;
 
  private:
-  struct Pipeline;
-  explicit Tokenizer(std::shared_ptr<const Pipeline> pipeline);
+  // Made when first needed. A copy starts without one, so that copies share nothing that changes.
+  struct OwnEncoder {
+    OwnEncoder() = default;
+    OwnEncoder(const OwnEncoder& /*other*/) {}
+    OwnEncoder(OwnEncoder&&) = default;
+    OwnEncoder& operator=(OwnEncoder other) noexcept {
+      held.swap(other.held);
+      return *this;
+    }
 
-  std::shared_ptr<const Pipeline> pipeline_;
+    std::shared_ptr<tokenizing::Encoder> held;
+  };
+
+  Tokenizer() = default;
+  static Result<Tokenizer> assemble(std::string json, std::span<const tokenizing::Node> configs, std::string_view name);
+  tokenizing::Encoder& encoder() const;
+  Result<Tokens> encode_at(tokenizing::Place place, std::string_view text, std::string_view name,
+                           std::uint64_t first_line) const;
+
+  std::shared_ptr<const tokenizing::Pipeline> pipeline_;
+  std::shared_ptr<const tokenizing::Settings> settings_;
+  mutable OwnEncoder encoder_;
 };
 
 }  // namespace potluck

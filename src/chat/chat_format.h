@@ -12,6 +12,7 @@ struct ChatTokens {
 };
 
 // A template may come from a stranger, so it reaches nothing outside its conversation, and its work is bounded.
+// Copies share a tokenizer, so together they are for one thread at a time.
 class ChatFormat {
  public:
   // The tokenizer's own template, or else a plain one. A part of Jinja that is not supported is refused by name.
@@ -20,7 +21,7 @@ class ChatFormat {
   // With the template in use, so that an exported model chats as it was trained.
   const Tokenizer& tokenizer() const;
 
-  // `name` is for messages.
+  // A special token's spelling within a message stays text. An empty reply marks nothing. `name` is for messages.
   Result<ChatTokens> encode(const Conversation& conversation, std::string_view name) const;
 
   // Up to where the assistant's next reply begins.

@@ -1,7 +1,6 @@
 #include "tokenizer/added_tokens.h"
 
 #include <algorithm>
-#include <deque>
 
 #include "base/wording.h"
 #include "tokenizer/characters.h"
@@ -55,10 +54,9 @@ Result<> AddedTokens::finish(const Normalizer& normalizer, const Node& node) {
   Matcher matcher;
   std::vector<Trie::Entry> raw;
   std::vector<Trie::Entry> normalized;
-  std::deque<std::string> normal_forms;
   std::size_t bytes = 0;
   for (std::int32_t number = 0; std::cmp_less(number, tokens_.size()); ++number) {
-    const auto& token = tokens_[number];
+    auto& token = tokens_[number];
     if (!token.normalized) {
       raw.emplace_back(token.content, number);
       continue;
@@ -67,7 +65,8 @@ Result<> AddedTokens::finish(const Normalizer& normalizer, const Node& node) {
     if (matcher.take_failure()) return node.broken("has a token that the normalizer takes too long over");
     bytes += normal ? normal->size() : 0;
     if (!normal || normal->size() > limits::token_bytes || bytes > limits::added_token_bytes) return too_large(node);
-    normalized.emplace_back(normal_forms.emplace_back(*std::move(normal)), number);
+    token.normal_content = *std::move(normal);
+    normalized.emplace_back(token.normal_content, number);
   }
   raw_ = Trie(std::move(raw));
   normalized_ = Trie(std::move(normalized));
@@ -101,7 +100,8 @@ void AddedTokens::split(std::string_view text, bool normalized, Place place, Tok
     if (!before.empty()) between(before, place);
     to.push_back(token.id);
     place = Place::within;
-    done = token.strips_right ? text.size() - without_leading_space(text.substr(std::max(at, done))).size() : at;
+    done = std::max(at, done);
+    if (token.strips_right) done = text.size() - without_leading_space(text.substr(done)).size();
   }
   if (done < text.size()) between(text.substr(done), place);
 }

@@ -15,6 +15,8 @@ struct AddedToken {
   bool strips_left = false;  // takes the spaces before it
   bool strips_right = false;
 
+  std::string normal_content;  // if `normalized`, once AddedTokens is finished
+
   // Leaves `id` to the caller.
   static Result<AddedToken> read(const Node& node);
 };

@@ -149,6 +149,10 @@ class Bpe final : public WordModel {
     });
   }
 
+  std::string with_affixes(std::string_view character, bool first, bool last) const {
+    return std::format("{}{}{}", first ? "" : prefix_, character, last ? suffix_ : "");
+  }
+
   void add_characters(std::string_view word, Output& output) const {
     const bool plain = prefix_.empty() && suffix_.empty();
     Token waiting = no_token;  // the unknown token, held back so that a run of them can fuse
@@ -160,7 +164,7 @@ class Bpe final : public WordModel {
       const auto start = word.size() - rest.size();
       const auto c = next_character(rest);
       const auto character = word.substr(start, word.size() - rest.size() - start);
-      if (!plain) affixed.assign(start > 0 ? prefix_ : "").append(character).append(rest.empty() ? suffix_ : "");
+      if (!plain) affixed = with_affixes(character, start == 0, rest.empty());
       const auto spelling = plain ? character : affixed;
       const auto token = plain && c < common_.size() ? common_[c] : vocabulary_.find(spelling).value_or(no_token);
       if (token != no_token) {

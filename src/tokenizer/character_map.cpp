@@ -39,7 +39,8 @@ class Graphemes {
     if (breaks_) return *breaks_;
     UErrorCode status = U_ZERO_ERROR;
     breaks_.reset(icu::BreakIterator::createCharacterInstance(icu::Locale::getRoot(), status));
-    const icu::LocalUTextPointer text(utext_openUTF8(nullptr, text_.data(), std::ssize(text_), &status));
+    const icu::LocalUTextPointer text(
+        utext_openUTF8(nullptr, text_.data(), static_cast<std::int64_t>(text_.size()), &status));
     INVARIANT(U_SUCCESS(status), "ICU cannot find graphemes: {}", u_errorName(status));
     breaks_->setText(text.getAlias(), status);
     return *breaks_;

@@ -55,7 +55,8 @@ const icu::Normalizer2& icu_normalizer(NormalForm form) {
   constexpr std::array instances{Normalizer2::getNFCInstance, Normalizer2::getNFDInstance, Normalizer2::getNFKCInstance,
                                  Normalizer2::getNFKDInstance};
   UErrorCode status = U_ZERO_ERROR;
-  const auto* normalizer = instances.at(std::to_underlying(form))(status);
+  const Normalizer2* (*const instance)(UErrorCode&) = instances.at(std::to_underlying(form));
+  const auto* normalizer = instance(status);
   INVARIANT(U_SUCCESS(status), "ICU lacks a normal form: {}", u_errorName(status));
   return *normalizer;
 }
@@ -119,7 +120,7 @@ bool clings(char32_t c) { return c >= 0x300 && (in_categories(c, U_GC_M_MASK) ||
 
 // Characters listed by number have changed their category since the library's tables were made.
 bool is_punctuation(char32_t c) {
-  static const CharacterSet set(R"([[[:P:]&[:age=8.0:]][[:S:]&[:ascii:]]])");
+  static const CharacterSet set(R"([[[:P:]&[:age=8.0:]][[:S:]&[:ascii:]]\u166D\U000111C9])");
   return set.has(c);
 }
 
@@ -129,12 +130,12 @@ bool is_control(char32_t c) {
 }
 
 bool is_mark(char32_t c) {
-  static const CharacterSet set(R"([[[:M:]&[:age=9.0:]]])");
+  static const CharacterSet set(R"([[[:M:]&[:age=9.0:]-[\U000111C9]]\u1CF2\u1CF3])");
   return set.has(c);
 }
 
 bool is_nonspacing_mark(char32_t c) {
-  static const CharacterSet set(R"([[[:Mn:]&[:age=8.0:]]])");
+  static const CharacterSet set(R"([[[:Mn:]&[:age=8.0:]-[\u1885\u1886\uA9BD\U000111C9]]\u1734\U0001171E])");
   return set.has(c);
 }
 

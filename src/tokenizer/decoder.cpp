@@ -78,7 +78,8 @@ Result<Step> read_wordpiece(const Node& node) {
   const bool cleanup = TRY(node["cleanup"].flag_or(true));
   return [prefix = std::move(prefix), cleanup](Pieces& pieces, std::size_t) {
     for (bool first = true; auto& piece : pieces) {
-      if (!std::exchange(first, false)) piece = piece.starts_with(prefix) ? piece.substr(prefix.size()) : " " + piece;
+      const bool continues = piece.starts_with(prefix);
+      if (!std::exchange(first, false)) piece.replace(0, continues ? prefix.size() : 0, continues ? "" : " ");
       if (cleanup) close_up_punctuation(piece);
     }
   };

@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t context_bytes = 128;     // on each side of a place, beside room for an added token
 constexpr std::size_t lookahead_bytes = 8;     // that must follow a place, beside the same
 constexpr std::size_t search_bytes = 1 << 16;  // back from the end
-constexpr int tries = 32;                      // for each sort of place
+constexpr int tries = 256;                     // for each sort of place
 
 bool before_space(char32_t left, char32_t right) { return !is_space(left) && is_space(right); }
 bool after_line(char32_t left, char32_t right) { return left == '\n' && !is_space(right); }

@@ -44,6 +44,17 @@ class Translation {
     return {};
   }
 
+  // Only outside a class does Oniguruma count Latin-1's fractions and raised digits.
+  std::string word_members() const {
+    return std::string(R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc})") + (depth_ > 0 ? "" : R"(\xB2\xB3\xB9\xBC-\xBE)");
+  }
+
+  Result<> add_boundary() {
+    const auto signs = take(2) == "\\b" ? std::pair('!', '=') : std::pair('=', '!');
+    spelt_ += std::format("(?:(?<=[{0}])(?{1}[{0}])|(?<![{0}])(?{2}[{0}]))", word_members(), signs.first, signs.second);
+    return {};
+  }
+
   // To PCRE2 a script's bare name takes in the characters that it shares with other scripts.
   void property() {
     spelt_ += take(3);
@@ -56,11 +67,8 @@ class Translation {
   Result<> escape() {
     const char letter = rest_[1];
     const bool braces = rest_.substr(2).starts_with('{');
-    if (letter == 'w' || letter == 'W') {
-      // Only outside a class does Oniguruma count Latin-1's fractions and raised digits.
-      constexpr std::string_view word = R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc})";
-      return add_class(std::format("{}{}", word, depth_ > 0 ? "" : R"(\xB2\xB3\xB9\xBC-\xBE)"), letter == 'W');
-    }
+    if (letter == 'w' || letter == 'W') return add_class(word_members(), letter == 'W');
+    if ((letter == 'b' || letter == 'B') && depth_ == 0) return add_boundary();
     if (letter == 'h' || letter == 'H') return add_class("0-9A-Fa-f", letter == 'H');
     if (std::string_view("QEKGXVgkc").contains(letter)) return refuse(2);
     if ((letter == 'p' || letter == 'P') && braces) {

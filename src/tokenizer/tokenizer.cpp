@@ -102,7 +102,9 @@ Tokens Tokenizer::framed(const Tokens& tokens) const {
 std::string Tokenizer::decode(std::span<const Token> tokens) const {
   Decoder::Pieces spellings;
   for (const auto token : tokens) {
-    if (const auto spelling = pipeline_->spelling(token); !spelling.empty()) spellings.emplace_back(spelling);
+    const auto* added = pipeline_->added.find(token);
+    const auto spelling = added != nullptr && added->normalized ? added->normal_content : pipeline_->spelling(token);
+    if (!spelling.empty()) spellings.emplace_back(spelling);
   }
   return pipeline_->decoder.decode(std::move(spellings));
 }

@@ -31,7 +31,7 @@ Result<Files> find_files(const fs::path& path) {
   const auto folder = is_folder ? path : path.parent_path();
   if (is_folder && path_exists(folder / "tokenizer.json")) return Files{folder, folder / "tokenizer.json"};
   for (const auto& [vocabulary, merges] : gpt2_names) {
-    const Files files{folder, folder / vocabulary, folder / merges};
+    Files files{folder, folder / vocabulary, folder / merges};
     const bool meant = is_folder ? path_exists(files.main) || path_exists(files.merges)
                                  : path.filename() == vocabulary || path.filename() == merges;
     if (!meant) continue;

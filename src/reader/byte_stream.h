@@ -9,7 +9,8 @@ namespace potluck {
 
 class ByteStream {
  public:
-  // Packing is known by the file's first bytes, not by its name.
+  // Packing is known by the file's first bytes, not by its name. Other archives, PDF, Office files and Git LFS pointers
+  // are refused by name.
   static Result<std::unique_ptr<ByteStream>> open(const fs::path& path);
   virtual ~ByteStream() = default;
 

@@ -17,16 +17,18 @@ constexpr std::uint64_t max_ledger_bytes = 4 * limits::rounds * sizeof(Entry);
 
 }  // namespace
 
-Result<std::unique_ptr<Cache>> Cache::open(const Home& home, const CampaignId& campaign) {
+Result<std::unique_ptr<Cache>> Cache::open(const Home& home, const CampaignId& campaign,
+                                           std::uint64_t data_limit_bytes) {
   for (int slot = 0; slot < max_processes; ++slot) {
     const auto folder = home.cache / "v1" / campaign.hex() / std::to_string(slot);
     auto lock = TRY(try_lock_folder(folder));
     if (!lock) continue;
     TRY(make_folder(folder / "blobs"));
+    TRY(make_folder(folder / "data"));
     for (const auto& path : list_folder(folder)) {
       if (path.extension() == ".tmp") remove_quietly(path);
     }
-    return std::make_unique<Cache>(folder, std::move(lock));
+    return std::make_unique<Cache>(folder, std::move(lock), data_limit_bytes);
   }
   return fail(Cause::failed, "{} volunteers already use {}. Set POTLUCK_HOME to another folder.", max_processes,
               home.cache.string());
@@ -77,6 +79,9 @@ void Cache::save_weights(std::span<const float> weights) {
 }
 
 Result<Bytes> Cache::fetch_blob(Remote& remote, const BlobHash& hash, std::uint64_t max_bytes) {
+  if (data_.contains(hash) && !shelf_.make_room(hash, max_bytes)) {
+    return remote.resume(hash, {}, max_bytes, [](std::uint64_t, ByteView) {});
+  }
   const auto path = blob_path(hash);
   auto start = read_file(path, max_bytes).value_or(Bytes());
   if (!start.empty() && hash_of(start) == hash) return start;
@@ -84,10 +89,8 @@ Result<Bytes> Cache::fetch_blob(Remote& remote, const BlobHash& hash, std::uint6
                        [&](std::uint64_t offset, ByteView bytes) { write_at(path, offset, bytes); });
 }
 
-void Cache::keep_only(const std::set<BlobHash>& blobs) const {
-  for (const auto& path : list_folder(folder_ / "blobs")) {
-    if (!blobs.contains(BlobHash::parse(path.filename().string()).value_or(BlobHash()))) remove_quietly(path);
-  }
+void Cache::clear_blobs() const {
+  for (const auto& path : list_folder(folder_ / "blobs")) remove_quietly(path);
 }
 
 }  // namespace potluck

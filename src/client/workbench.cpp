@@ -13,12 +13,12 @@ Workbench::Workbench(const Campaign& campaign, Cache& cache, Remote& remote, Eng
       threads_(threads),
       held_(cache.load_weights(slices_of(campaign.graph), weights_)),
       saved_(held_) {
-  for (const auto& shard : campaign.manifest.data.train) shards_.insert(shard.hash);
+  cache.keep_as_data(campaign.manifest.data.public_blobs());
 }
 
 Result<> Workbench::move(const Entry& entry) {
   moving_ = true;
-  TRY(make_move(campaign_, entry, blobs_, weights_, held_, threads_));
+  TRY(make_move(campaign_, entry, blobs_, weights_, held_, threads_, &frozen_));
   moving_ = false;
   // Saving no more than is downloaded spares the disk, and a crash still loses nothing.
   unsaved_bytes_ += entry.step.bytes;
@@ -31,7 +31,7 @@ void Workbench::save() {
   cache_.save_weights(weights_);
   saved_ = held_;
   unsaved_bytes_ = 0;
-  if (!moving_) cache_.keep_only(shards_);
+  if (!moving_) cache_.clear_blobs();
 }
 
 }  // namespace potluck

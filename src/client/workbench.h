@@ -28,7 +28,7 @@ class Workbench {
   unsigned threads_;
   std::optional<BlobHash> held_;
   std::optional<BlobHash> saved_;
-  std::set<BlobHash> shards_;
+  FrozenHashes frozen_;
   std::uint64_t unsaved_bytes_ = 0;  // in steps that the cache keeps until the weights are saved
   bool moving_ = false;              // a move has begun and is yet to succeed
 };

@@ -1,47 +1,125 @@
 #include "data/samples.h"
 
-#include <algorithm>
-#include <numeric>
+#include <map>
+#include <set>
 
-#include "base/random.h"
+#include "data/batches.h"
+#include "data/shards.h"
+#include "data/walk.h"
 
 namespace potluck {
+namespace {
 
-std::vector<std::size_t> Sampler::choose_shards(std::uint64_t seed) const {
-  std::vector<std::size_t> order(manifest_.data.train.size());
-  std::ranges::iota(order, 0);
-  const auto count = std::min(order.size(), shards_per_unit);
-  Random random(seed, Stream::shards);
-  for (std::size_t i = 0; i < count; ++i) std::swap(order[i], order[i + random.below(order.size() - i)]);
-  order.resize(count);
-  return order;
+ShardLayout training_layout(const Manifest& manifest) {
+  return ShardLayout::of(manifest.data.encoding, manifest.model.context, manifest.data.visit > 0);
 }
 
-Result<Tokens> Sampler::draw(BlobSource& blobs, std::uint64_t seed, std::uint64_t count) {
-  const auto chosen = choose_shards(seed);
-  std::erase_if(loaded_, [&](const auto& shard) { return !std::ranges::contains(chosen, shard.first); });
-  for (const auto index : chosen) {
-    if (loaded_.contains(index)) continue;
-    auto tokens = TRY(load_shard(blobs, manifest_.data.train[index], manifest_.data.tokenizer.vocabulary()));
-    loaded_.emplace(index, std::move(tokens));
+Result<> check_unit(const Manifest& manifest, const UnitPlace& unit) {
+  const auto& [encoding, augment, train, holdout, visit] = manifest.data;
+  if (!fits(manifest.model, encoding) || train.empty() || (visit == 0 && train.size() > 1) ||
+      (encoding.kind == DataKind::text && train.front().tokens <= manifest.model.context) ||
+      (manifest.model.task == Task::masked && manifest.model.context < least_masked_context)) {
+    return fail(Cause::failed, "the manifest's data does not fit its model");
   }
-  const std::size_t context = manifest_.model.context;
-  Tokens windows;
-  windows.reserve(count * (context + 1));
-  Random random(seed, Stream::windows);
-  for (std::uint64_t i = 0; i < count; ++i) {
-    const auto& shard = loaded_.at(chosen[i % chosen.size()]);
-    windows.append_range(std::span(shard).subspan(random.below(shard.size() - context), context + 1));
+  if (unit.batch == 0 || std::uint64_t{unit.steps} * unit.batch > manifest.samples_per_unit()) {
+    return fail(Cause::failed, "a unit of {} batches of {} does not fit its manifest", unit.steps, unit.batch);
   }
-  return windows;
+  return {};
 }
 
-Tokens tile_windows(std::span<const Token> tokens, std::size_t context) {
-  Tokens windows;
-  for (std::size_t at = 0; at + context < tokens.size(); at += context) {
-    windows.append_range(tokens.subspan(at, context + 1));
+}  // namespace
+
+// Sample `index` of a unit is in batch `index` / `unit.batch`.
+struct Sampler::State {
+  const Manifest& manifest;
+  ShardLayout layout;
+  UnitPlace unit;           // without steps until `begin` succeeds
+  std::vector<Pick> picks;  // none for running text
+  std::map<std::uint32_t, LoadedShard> loaded;
+
+  ByteView bytes_at(std::uint32_t index) const {
+    if (layout.form != ShardForm::text) return loaded.at(picks[index].shard).samples(picks[index].sample);
+    const auto& text = loaded.at(0);
+    const auto start = Random(unit.seed, Stream::windows).at(index) % (text.size() - layout.context);
+    return text.samples(start, layout.context + 1);
   }
-  return windows;
+
+  Result<> add(Batch& batch, std::uint32_t index) const {
+    const auto& model = manifest.model;
+    const auto& encoding = manifest.data.encoding;
+    if (model.input != Input::text) {
+      Random random(unit.seed, Stream::augmentation, index);
+      return add_shard_record(batch, bytes_at(index), model, encoding, manifest.data.augment, random);
+    }
+    const auto window = unpack_tokens(bytes_at(index), layout.vocabulary);
+    if (model.task == Task::masked && encoding.tokenizer) {
+      Random random(unit.seed, Stream::masks, index);
+      const auto size = model.context - framing_tokens;
+      const auto start = random.below(window.size() - size + 1);
+      add_masked(batch, std::span(window).subspan(start, size), *encoding.tokenizer, random);
+    } else {
+      add_window(batch, window);
+    }
+    return {};
+  }
+};
+
+Sampler::Sampler(const Manifest& manifest) : state_(std::make_unique<State>(manifest)) {}
+
+Sampler::~Sampler() = default;
+
+Result<> Sampler::begin(BlobSource& blobs, const UnitPlace& unit) {
+  auto& state = *state_;
+  const auto& manifest = state.manifest;
+  state.unit = {};
+  state.picks = {};
+  TRY(check_unit(manifest, unit));
+  state.layout = training_layout(manifest);
+  std::set<std::uint32_t> needed;
+  if (state.layout.form == ShardForm::text) {
+    needed.insert(0);
+  } else {
+    state.picks = TRY(walk(manifest, unit));
+    for (const auto& pick : state.picks) needed.insert(pick.shard);
+  }
+  std::erase_if(state.loaded, [&](const auto& shard) { return !needed.contains(shard.first); });
+  for (const auto index : needed) {
+    if (state.loaded.contains(index)) continue;
+    auto shard = TRY(LoadedShard::load(blobs, manifest.data.train[index], state.layout));
+    state.loaded.emplace(index, std::move(shard));
+  }
+  state.unit = unit;
+  return {};
+}
+
+Result<Batch> Sampler::batch(std::uint32_t step) const {
+  const auto& state = *state_;
+  if (step >= state.unit.steps) return fail(Cause::failed, "the unit has no batch {}", step);
+  const auto first = step * state.unit.batch;
+  if (state.layout.form == ShardForm::conversations) {
+    std::vector<ChatTokens> rows;
+    rows.reserve(state.unit.batch);
+    for (std::uint32_t i = 0; i < state.unit.batch; ++i) {
+      rows.push_back(unpack_conversation(state.bytes_at(first + i), state.layout.vocabulary));
+    }
+    return conversation_batch(rows);
+  }
+  Batch batch;
+  for (std::uint32_t i = 0; i < state.unit.batch; ++i) TRY(state.add(batch, first + i));
+  return batch;
+}
+
+std::uint64_t sampler_memory_bytes(const Manifest& manifest) {
+  const auto layout = training_layout(manifest);
+  std::uint64_t shard_bytes = 0;
+  std::uint64_t shard_samples = 0;
+  for (const auto& shard : manifest.data.train) {
+    shard_bytes = std::max(shard_bytes, LoadedShard::memory_bytes(shard, layout));
+    shard_samples = std::max(shard_samples, shard.tokens / layout.tokens_per_sample());
+  }
+  if (layout.form == ShardForm::text) return shard_bytes;
+  return shards_per_unit(manifest) * shard_bytes + sizeof(Pick) * manifest.samples_per_unit() +
+         sizeof(std::uint32_t) * (shard_samples + manifest.data.train.size());
 }
 
 }  // namespace potluck

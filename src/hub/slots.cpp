@@ -1,6 +1,7 @@
 #include "hub/slots.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace potluck {
 namespace {
@@ -33,17 +34,25 @@ Time Slots::due(const Slot& slot) const {
   return latest;
 }
 
+// A slot that is another's is best taken from one who is busy, and so would not ask for it soon.
+int Slots::reluctance(const Worker& worker, std::uint32_t slot) const {
+  const auto& last = last_winners_[slot];
+  if (!last) return 1;
+  if (*last == worker) return 0;
+  return held_.contains(*last) ? 2 : 3;
+}
+
 std::optional<std::uint32_t> Slots::take(const Worker& worker, Time now) {
-  auto slot = slots_.begin();
-  if (const auto held = held_.find(worker); held != held_.end()) {
-    slot += held->second;
-  } else {
-    slot = std::ranges::min_element(slots_, {}, [&](const Slot& each) { return due(each); });
-    if (due(*slot) > now) return std::nullopt;
-  }
-  const auto index = static_cast<std::uint32_t>(slot - slots_.begin());
-  renew(worker, index, now);
-  return index;
+  const auto rank = [&](std::uint32_t slot) {
+    const auto time = due(slots_[slot]);
+    return std::pair(time, time == Time::min() ? reluctance(worker, slot) : 0);
+  };
+  const auto held = held_.find(worker);
+  const auto all = std::views::iota(0U, static_cast<std::uint32_t>(slots_.size()));
+  const auto slot = held != held_.end() ? held->second : std::ranges::min(all, {}, rank);
+  if (held == held_.end() && due(slots_[slot]) > now) return std::nullopt;
+  renew(worker, slot, now);
+  return slot;
 }
 
 void Slots::renew(const Worker& worker, std::uint32_t slot, Time now) {
@@ -52,14 +61,19 @@ void Slots::renew(const Worker& worker, std::uint32_t slot, Time now) {
     found->heard = now;
     return;
   }
-  release(worker);
+  drop(worker);
   // One that is forgotten may still deliver, since its lease is signed.
-  if (holders.size() == holders_per_slot) release(Worker(holders.front().worker));
+  if (holders.size() == holders_per_slot) drop(Worker(holders.front().worker));
   holders.push_back({.worker = worker, .since = now, .heard = now, .lags = lagging_.contains(worker)});
   held_[worker] = slot;
 }
 
 void Slots::release(const Worker& worker) {
+  drop(worker);
+  std::ranges::replace(last_winners_, std::optional(worker), std::optional<Worker>());
+}
+
+void Slots::drop(const Worker& worker) {
   const auto held = held_.extract(worker);
   if (!held) return;
   std::erase_if(slots_[held.mapped()].holders, [&](const Holder& holder) { return holder.worker == worker; });
@@ -73,6 +87,7 @@ void Slots::fill(std::uint32_t slot, const VolunteerKey& volunteer, Time now) {
   const auto winner =
       std::ranges::find(before.holders, volunteer, [](const Holder& holder) { return holder.worker.key; });
   if (winner == before.holders.end()) return;
+  last_winners_[slot] = winner->worker;
   const auto taken = now - winner->since;
   typical_ = (3 * typical_.value_or(taken) + taken) / 4;
   lagging_.erase(winner->worker);

@@ -10,16 +10,18 @@ namespace potluck {
 
 class Slots {
  public:
-  Slots(std::uint32_t count, Duration lease) : lease_(lease), slots_(count) {}
+  Slots(std::uint32_t count, Duration lease) : lease_(lease), slots_(count), last_winners_(count) {}
 
   void open_round();
 
-  // The slot that the worker holds already, else one that nobody holds, else the one longest overdue.
+  // The slot that the worker holds already, else one that nobody holds, else the one longest overdue. Of those that
+  // nobody holds it prefers one that it did last, as it may have that slot's shard already.
   std::optional<std::uint32_t> take(const Worker& worker, Time now);
 
   // The slot is not filled. This also restores a lease that was granted before a restart.
   void renew(const Worker& worker, std::uint32_t slot, Time now);
 
+  // It gives up its slot, and its claim to those that it did last.
   void release(const Worker& worker);
 
   void fill(std::uint32_t slot, const VolunteerKey& volunteer, Time now);
@@ -40,9 +42,12 @@ class Slots {
   };
 
   Time due(const Slot& slot) const;
+  int reluctance(const Worker& worker, std::uint32_t slot) const;
+  void drop(const Worker& worker);
 
   Duration lease_;
   std::vector<Slot> slots_;
+  std::vector<std::optional<Worker>> last_winners_;  // for each slot
   std::map<Worker, std::uint32_t> held_;
   std::set<Worker> lagging_;  // another finished their last unit first, though it began later
   std::size_t filled_ = 0;

@@ -26,11 +26,16 @@ struct DataSpec {
   std::vector<Shard> train;
   std::vector<Shard> holdout;  // restricted: the hub serves them to nobody
 
+  // The samples that units take from a training shard before they go on to the next. None has more than that.
+  // It is 0 where there is one shard.
+  std::uint64_t visit = 0;
+
   void fields(auto& field) {
     field("encoding", encoding);
     field("augment", augment, Range{0, 4});
     field("train", train, Range{1, limits::shards});
     field("holdout", holdout, Range{0, limits::shards});
+    field("visit", visit, Range{0, limits::shard_bytes});
   }
 
   std::uint64_t train_tokens() const { return sum(train, &Shard::tokens); }

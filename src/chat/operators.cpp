@@ -114,6 +114,7 @@ Value make_range(const Call& call) {
   const auto count = count_steps(start, small_number(call.argument(given > 1 ? 1 : 0)), step);
   call.budget.spend_on_items(count);
   Values numbers;
+  numbers.reserve(count);
   for (std::int64_t i = 0; i < count; ++i) numbers.push_back(Value::integer(start + i * step));
   return Value::list(std::move(numbers));
 }

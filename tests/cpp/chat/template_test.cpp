@@ -112,7 +112,7 @@ TEST(Template, JumbledTemplatesEndInTextOrAnError) {
       "{{", "}}",   "{%", "%}",  "{#",     "#}",   "-",  "(",     ")",   "[",    "]",     "{",    "}",  ":",
       ",",  "|",    ".",  "'a'", "'\\",    "1",    "x",  " if ",  "for", " in ", " is ",  "set",  "=",  " not ",
       "~",  "loop", "*",  "map", "select", "last", "[]", "items", "%",   "0",    "split", "join", "{}", "tojson"};
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat
   int whole = 0;
   for (int i = 0; i < 30'000; ++i) {
     std::string source = "{{ ";

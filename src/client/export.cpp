@@ -1,5 +1,8 @@
 #include "client/export.h"
 
+#include <ranges>
+
+#include "base/log.h"
 #include "base/process.h"
 #include "ledger/details.h"
 #include "ledger/trail.h"
@@ -10,21 +13,84 @@ namespace {
 // A busy campaign can prune a checkpoint between the ledger's download and its own.
 constexpr int max_tries = 4;
 
+// Each point takes a request.
+constexpr std::size_t max_curve_points = 50;
+
+// The ledger's evaluations, evenly thinned as they come, with the first and the last.
+class Evaluations {
+ public:
+  void add(const Entry& entry) {
+    if (entry.kind != EntryKind::evaluation) return;
+    if (seen_ > 0 && (seen_ - 1) % stride_ != 0) kept_.pop_back();  // kept only for being the last
+    if (kept_.size() == max_curve_points) {
+      for (std::size_t i = 0; i < max_curve_points / 2; ++i) kept_[i] = kept_[2 * i];
+      kept_.resize(max_curve_points / 2);
+      stride_ *= 2;
+    }
+    kept_.push_back(entry);
+    ++seen_;
+  }
+
+  const std::vector<Entry>& kept() const { return kept_; }
+
+ private:
+  std::vector<Entry> kept_;
+  std::uint64_t seen_ = 0;
+  std::uint64_t stride_ = 1;
+};
+
+// The last comes first, as it matters most.
+Result<> read_history(Remote& remote, const Evaluations& evaluations, Provenance& provenance) {
+  provenance.curve.clear();
+  for (const auto& entry : std::views::reverse(evaluations.kept())) {
+    const auto evaluation = TRY(parse_details<Evaluation>(entry, TRY(remote.details(entry.index))));
+    if (!evaluation.loss || evaluation.round > provenance.round) continue;
+    if (evaluation.round == provenance.round) provenance.loss = evaluation.loss;
+    provenance.curve.insert(provenance.curve.begin(),
+                            {.round = evaluation.round, .loss = *evaluation.loss, .accuracy = evaluation.accuracy});
+  }
+  auto status = TRY(remote.status());
+  provenance.contributors.clear();
+  for (auto& one : status.contributors) {
+    provenance.contributors.push_back({.name = std::move(one.name), .key = one.key, .units = one.units});
+  }
+  return {};
+}
+
+Result<> go_on_without(Result<> history) {
+  if (history || history.error().cause == Cause::cancelled) return history;
+  log_warning(std::format("the model card lacks some of the campaign's history: {}", history.error().message));
+  return {};
+}
+
 }  // namespace
 
-Result<Provenance> export_model(Remote& remote, const fs::path& folder) {
+Result<> add_history(Remote& remote, const Campaign& campaign, Provenance& provenance) {
+  Chain chain(campaign);
+  Evaluations evaluations;
+  const auto followed = remote.follow(chain, [&](const Chain&, const Entry& entry) -> Result<> {
+    evaluations.add(entry);
+    return {};
+  });
+  return go_on_without(followed ? read_history(remote, evaluations, provenance) : followed);
+}
+
+Result<Provenance> export_model(Remote& remote, const fs::path& folder, ExportFormat format) {
   const auto campaign = TRY(remote.campaign());
+  TRY(check_export(campaign, format));
   TRY(check_memory(2 * sizeof(float) * campaign.graph.size()));
   TRY(claim_model_folder(folder));
+  std::optional<Tokenizer> tokenizer;
+  if (const auto& spec = campaign.manifest.data.encoding.tokenizer) tokenizer = TRY(load_tokenizer(remote, *spec));
   Chain chain(campaign);
   Trail trail(campaign);
-  std::optional<Entry> evaluated;
+  Evaluations evaluations;
   std::vector<float> weights(campaign.graph.size());
   std::optional<BlobHash> held;
   const auto fetch = [&]() -> Result<> {
     TRY(remote.follow(chain, [&](const Chain&, const Entry& entry) -> Result<> {
       trail.add(entry);
-      if (entry.kind == EntryKind::evaluation) evaluated = entry;
+      evaluations.add(entry);
       return {};
     }));
     while (const auto move = trail.next_move(held, chain.checkpoint().round)) {
@@ -40,11 +106,9 @@ Result<Provenance> export_model(Remote& remote, const fs::path& folder) {
   const auto& head = chain.head();
   Provenance provenance{
       .name = campaign.manifest.name, .round = head.round, .tokens = head.tokens, .weights_hash = head.weights};
-  if (evaluated) {
-    const auto evaluation = TRY(parse_details<Evaluation>(*evaluated, TRY(remote.details(evaluated->index))));
-    if (evaluation.round == head.round) provenance.loss = evaluation.loss;
-  }
-  TRY(write_model_folder(folder, campaign, weights, provenance));
+  TRY(go_on_without(read_history(remote, evaluations, provenance)));
+  TRY(write_model_folder(
+      folder, {.campaign = campaign, .weights = weights, .tokenizer = tokenizer, .provenance = provenance}, format));
   return provenance;
 }
 

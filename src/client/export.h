@@ -1,4 +1,4 @@
-// Fetching a campaign's newest weights.
+// Fetching a campaign's newest weights, and the history that its model card tells.
 #pragma once
 
 #include "client/remote.h"
@@ -7,6 +7,11 @@
 namespace potluck {
 
 // Checks the weights against the ledger, and writes them as a model folder.
-Result<Provenance> export_model(Remote& remote, const fs::path& folder);
+Result<Provenance> export_model(Remote& remote, const fs::path& folder,
+                                ExportFormat format = ExportFormat::safetensors);
+
+// Fills in the curve up to the provenance's round, the loss at that round, and the contributors. A model is worth
+// keeping without them, so what cannot be had is logged and left out, and the only failure is Cause::cancelled.
+Result<> add_history(Remote& remote, const Campaign& campaign, Provenance& provenance);
 
 }  // namespace potluck

@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 
+#include "base/process.h"
 #include "base/version.h"
 #include "base/wording.h"
 #include "net/address.h"
@@ -21,19 +22,27 @@ struct Transfer {
   Handle<CURL, curl_easy_cleanup> easy{curl_easy_init()};
   Handle<curl_slist, curl_slist_free_all> headers;
   HttpReply reply;
+  std::uint64_t received = 0;
   bool too_long = false;
+  Result<> sunk;
 };
 
 std::size_t receive(char* data, std::size_t /*one*/, std::size_t count, void* context) {
   auto& transfer = *static_cast<Transfer*>(context);
-  auto& [status, body] = transfer.reply;
+  auto& status = transfer.reply.status;
   curl_easy_getinfo(transfer.easy.get(), CURLINFO_RESPONSE_CODE, &status);
   const bool good = status == 200 || status == 206;
-  const auto offset = (status == 206 ? transfer.call.from : 0) + body.size();
+  const auto offset = (status == 206 ? transfer.call.from : 0) + transfer.received;
   transfer.too_long = offset + count > (good ? transfer.call.max_bytes : error_page_bytes);
   if (transfer.too_long) return CURL_WRITEFUNC_ERROR;
   const auto bytes = bytes_of(std::span(data, count));
-  append(body, bytes);
+  transfer.received += count;
+  if (good && transfer.call.sink) {
+    transfer.sunk = transfer.call.sink(offset, bytes);
+    if (!transfer.sunk) return CURL_WRITEFUNC_ERROR;
+  } else {
+    append(transfer.reply.body, bytes);
+  }
   if (good && transfer.call.watch) transfer.call.watch(offset, bytes);
   return count;
 }
@@ -59,12 +68,33 @@ void configure(Transfer& transfer, const std::string& proxy) {
   } else if (const auto url = Url::parse(call.url); url && Address{.host = url->host}.is_loopback()) {
     set(CURLOPT_PROXY, "");
   }
+  const auto bundle = environment("CURL_CA_BUNDLE").or_else([] { return environment("SSL_CERT_FILE"); });
+  if (bundle) set(CURLOPT_CAINFO, bundle->c_str());
+  if (const auto folder = environment("SSL_CERT_DIR")) set(CURLOPT_CAPATH, folder->c_str());
+  if (call.head) set(CURLOPT_NOBODY, 1L);
+  if (!call.token.empty()) {
+    set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    set(CURLOPT_XOAUTH2_BEARER, call.token.c_str());
+  }
   if (!call.post) return;
   set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(call.post->size()));
   set(CURLOPT_POSTFIELDS, call.post->empty() ? "" : text_of(*call.post).data());
   transfer.headers.reset(
       curl_slist_append(curl_slist_append(nullptr, "Expect:"), "Content-Type: application/octet-stream"));
   set(CURLOPT_HTTPHEADER, transfer.headers.get());
+}
+
+void read_head(CURL* easy, HttpReply& reply) {
+  curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &reply.status);
+  for (auto* header = curl_easy_nextheader(easy, CURLH_HEADER, -1, nullptr); header != nullptr;
+       header = curl_easy_nextheader(easy, CURLH_HEADER, -1, header)) {
+    std::string name = header->name;
+    for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    reply.headers[name] = header->value;
+  }
+  const char* redirect = nullptr;
+  curl_easy_getinfo(easy, CURLINFO_REDIRECT_URL, &redirect);
+  if (redirect != nullptr) reply.redirect = redirect;
 }
 
 CURLcode perform(CURLM* connections, CURL* easy, const std::stop_token& stop) {
@@ -111,11 +141,12 @@ Result<HttpReply> HttpClient::send(const HttpCall& call, const std::stop_token& 
   configure(transfer, proxy_);
   const auto code = perform(connections_.get(), transfer.easy.get(), stop);
   if (stop.stop_requested()) return fail(Cause::cancelled, "cancelled");
+  TRY(transfer.sunk);
   if (transfer.too_long) return fail(Cause::damaged, "the response is over the limit of {}", say_bytes(call.max_bytes));
   if (code != CURLE_OK) {
     return fail(Cause::unreachable, "{}{}", curl_easy_strerror(code), proxy_.empty() ? "" : ", through the proxy");
   }
-  curl_easy_getinfo(transfer.easy.get(), CURLINFO_RESPONSE_CODE, &transfer.reply.status);
+  read_head(transfer.easy.get(), transfer.reply);
   return std::move(transfer.reply);
 }
 

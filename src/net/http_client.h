@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <stop_token>
 
@@ -20,11 +21,21 @@ struct HttpCall {
 
   // Sees a successful response's bytes as they come, with their place in the whole.
   std::function<void(std::uint64_t offset, ByteView bytes)> watch;
+
+  // Takes them in place of the reply's `body`. Its error ends the call.
+  std::function<Result<>(std::uint64_t offset, ByteView bytes)> sink;
+
+  bool head = false;  // asks for the headers alone
+  std::string token;  // for `Authorization: Bearer`; it has no white space
 };
 
 struct HttpReply {
   long status = 0;
   Bytes body;
+  std::map<std::string, std::string> headers;  // by their names in lower case
+  std::string redirect;                        // the whole URL, if the response is one
+
+  std::string header(const std::string& name) const { return headers.contains(name) ? headers.at(name) : ""; }
 };
 
 // A URL's parts, as libcurl reads them.
@@ -40,10 +51,11 @@ struct Url {
 // For one thread at a time. It follows no redirect, so a hub cannot aim a volunteer at anything else.
 class HttpClient {
  public:
-  // Without a proxy, those in the environment apply, except to loopback.
+  // Without a proxy, those in the environment apply, except to loopback. CURL_CA_BUNDLE or SSL_CERT_FILE, and
+  // SSL_CERT_DIR, name the certificates to trust.
   explicit HttpClient(std::string proxy = "");
 
-  // Fails with Cause::unreachable, Cause::damaged for a response over `max_bytes`, or Cause::cancelled.
+  // Fails with Cause::unreachable, Cause::damaged for a response over `max_bytes`, Cause::cancelled, or as `sink` does.
   Result<HttpReply> send(const HttpCall& call, const std::stop_token& stop = {});
 
  private:

@@ -1,0 +1,102 @@
+#include "client/base_model.h"
+
+#include "base/json.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "client/export.h"
+#include "client/hugging_face_cache.h"
+#include "weights/flat.h"
+
+namespace potluck {
+namespace {
+
+Result<ModelFolder> open_published(const ModelName& name, const std::stop_token& stop) {
+  auto cached = TRY(cache_model(name, TRY(find_home()), stop));
+  auto model = TRY(ModelFolder::open(cached.folder));
+  cached.origin.licence = std::move(model.origin.licence);
+  model.origin = std::move(cached.origin);
+  return model;
+}
+
+// The status is not signed, but all that it can do is to leave in use a copy that was checked against the ledger.
+Result<Provenance> update_export(Remote& remote, const fs::path& folder) {
+  const auto text = read_text(folder / "potluck.json", limits::model_file_json_bytes).value_or("");
+  auto earlier = parse_record<Provenance>(text, "potluck.json");
+  if (earlier) {
+    const auto status = remote.status();
+    if (status && status->weights_hash == earlier->weights_hash) return earlier;
+    if (!status && status.error().cause == Cause::cancelled) return std::unexpected(status.error());
+    if (!status) {
+      log_warning(std::format("using the cache's copy of the campaign's round {}, as {}", earlier->round.value,
+                              status.error().message));
+      return earlier;
+    }
+  }
+  auto exported = TRY(export_model(remote, folder));
+  remove_quietly(folder / "previous");
+  return exported;
+}
+
+Result<ModelFolder> open_campaign(const Link& link, const std::stop_token& stop) {
+  const auto folder = TRY(find_home()).cache / "models" / "campaigns" / link.campaign.hex();
+  // The model keeps its files open, so another process may replace them once the lock is gone.
+  const auto lock = TRY(await_folder(folder, stop));
+  Remote remote(link, stop);
+  const auto provenance = TRY(update_export(remote, folder / "model"));
+  auto model = TRY(ModelFolder::open(folder / "model"));
+  model.origin.name = provenance.name;
+  return model;
+}
+
+// A slip in a folder's name is not to be sent to Hugging Face, so a name that could be one is taken for one.
+Result<ModelFolder> open_named(const std::string& text, const fs::path& here, bool needs_owner,
+                               const std::stop_token& stop) {
+  if (path_exists(here / text)) return ModelFolder::open(here / text);
+  if (const auto name = ModelName::parse_address(text)) return open_published(*name, stop);
+  const auto shown = printable(shortened(text, 300));
+  const auto link = Link::parse(text);
+  if (!link && text.contains("://") && !text.contains("/c/")) {
+    return fail(Cause::input, "`{}` is neither a model's page on huggingface.co nor a campaign's link.", shown);
+  }
+  const bool in_folder = text.starts_with('/') || (text.contains('/') && path_exists(here / *fs::path(text).begin()));
+  if (!in_folder && (link || text.contains("://"))) return open_campaign(TRY(link), stop);
+  const auto name = ModelName::parse(text);
+  if (name && !in_folder && (!needs_owner || name->name.contains('/'))) return open_published(*name, stop);
+  const auto path = printable(shortened((here / text).string(), 1000));
+  if (!name) return fail(Cause::input, "{} does not exist. Check the path.", path);
+  return fail(Cause::input,
+              "{} does not exist. Check the path, or for a published model write https://huggingface.co/{}.", path,
+              name->name);
+}
+
+}  // namespace
+
+Result<ModelFolder> open_base(const CampaignFile& file, const std::stop_token& stop) {
+  auto model = open_named(file.from, file.folder(), false, stop);
+  if (model || model.error().cause == Cause::cancelled) return model;
+  auto blamed = file.blame("model.from", model.error().message);
+  // Neither is the file's fault.
+  if (const auto cause = model.error().cause; cause == Cause::unreachable || cause == Cause::disk) {
+    blamed.error().cause = cause;
+  }
+  return blamed;
+}
+
+Result<ModelFolder> open_model(const std::string& name, const std::stop_token& stop) {
+  return open_named(name, {}, true, stop);
+}
+
+Result<std::vector<float>> starting_weights(const Campaign& campaign, const ModelFolder* base) {
+  const auto& graph = campaign.graph;
+  if (base != nullptr) TRY(base->check_base_of(graph));
+  TRY(check_memory(sizeof(float) * graph.size()));
+  std::vector<float> weights(graph.size());
+  draw_initial_weights(graph, campaign.manifest.training.seed, weights, [&](const Parameter& parameter) {
+    return base == nullptr || parameter.part != TensorPart::body;
+  });
+  if (base != nullptr) TRY(base->read_base_of(graph, weights));
+  return weights;
+}
+
+}  // namespace potluck

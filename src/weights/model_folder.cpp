@@ -1,188 +1,272 @@
+// Reading a model's folder. export.cpp writes one.
 #include "weights/model_folder.h"
 
-#include "base/json.h"
+#include <set>
+
 #include "base/log.h"
 #include "base/text.h"
+#include "base/wording.h"
+#include "weights/config.h"
+#include "weights/layout.h"
+#include "weights/model_card.h"
+#include "weights/model_files.h"
+#include "weights/notes.h"
+#include "weights/preprocessor.h"
+#include "weights/tensor_files.h"
 
 namespace potluck {
 namespace {
 
-constexpr std::array model_files{"config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json",
-                                 "potluck.json"};
-
-// The keys of transformers' GPT2Config that change the arithmetic.
-struct Gpt2Config {
-  ModelSpec model{.bias = true};
-  std::uint32_t vocabulary = 0;
-  std::string type = "gpt2";
-  std::string activation = "gelu";
-  double epsilon = Layer().epsilon;
-
-  void fields(auto& field) {
-    field("model_type", type);
-    field("n_layer", model.layers, Range{1, 256});
-    field("n_head", model.heads, Range{1, 256});
-    field("n_embd", model.width, Range{2, 32'768});
-    field("n_positions", model.context, Range{2, 32'768});
-    field("vocab_size", vocabulary, Range{1, limits::vocabulary});
-    field("activation_function", activation);
-    field("layer_norm_epsilon", epsilon);
-  }
-};
-
-// transformers keeps GPT-2's hidden matrices as (inputs, outputs).
-bool stored_transposed(const Parameter& parameter) { return parameter.role == TensorRole::hidden_matrix; }
-
-std::vector<std::int64_t> stored_shape(const Parameter& parameter) {
-  if (!stored_transposed(parameter)) return parameter.shape;
-  return {parameter.shape[1], parameter.shape[0]};
+// Embeddings are padded to a round size, at most by a few hundredths, or have a few rows for tokens to come.
+bool padding_explains(std::uint32_t tokens, std::uint32_t rows) {
+  const auto spare = rows - tokens;
+  return spare <= 16 || (rows % 8 == 0 && spare <= std::max(128U, rows / 32));
 }
 
-void transpose(std::span<const float> from, std::int64_t row_count, std::span<float> to) {
-  const auto rows = static_cast<std::size_t>(row_count);
-  const auto columns = from.size() / rows;
-  for (std::size_t r = 0; r < rows; ++r) {
-    for (std::size_t c = 0; c < columns; ++c) to[c * rows + r] = from[r * columns + c];
+Result<Tokenizer> read_tokenizer(const fs::path& folder, std::uint32_t rows) {
+  for (const char* name :
+       {"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja"}) {
+    TRY(refuse_lfs_pointer(folder / name));
   }
+  if (!path_exists(folder / "tokenizer.json")) {
+    for (const char* name : {"vocab.json", "merges.txt"}) TRY(refuse_lfs_pointer(folder / name));
+  }
+  auto tokenizer = TRY(as_input(Tokenizer::open(folder)));
+  const auto tokens = tokenizer.vocabulary();
+  if (tokens <= rows && padding_explains(tokens, rows)) return tokenizer;
+  return fail(Cause::input,
+              "in {}, the tokenizer does not match the model: it has {}, and the model's embedding has {}. Put the "
+              "model's own tokenizer files there.",
+              folder.string(), say_count(tokens, "token"), say_count(rows, "row"));
 }
 
-// transformers' GPT-2 always has biases, so a model without them gets zeros.
-Result<> write_tensors(const fs::path& path, const Campaign& campaign, const Graph& stored,
-                       std::span<const float> weights) {
-  std::map<std::string, std::span<const float>> trained;
-  for (const auto& parameter : campaign.graph.parameters) {
-    trained[parameter.name] = weights.subspan(parameter.offset, parameter.size());
+Result<ImageSpec> read_image(const fs::path& folder, std::uint32_t channels, const std::optional<ImageSpec>& noted) {
+  const auto path = folder / "preprocessor_config.json";
+  // The notes have the exact crop, so they serve until someone edits the other file.
+  if (noted && noted->channels == channels) {
+    const auto ours = preprocessor_text(*noted);
+    if (!path_exists(path) || start_of_file(path, ours.size() + 1) == ours) return *noted;
   }
-  std::vector<float> values(stored.size());
-  std::vector<NamedTensor> tensors;
-  for (const auto& parameter : stored.parameters) {
-    const auto into = std::span(values).subspan(parameter.offset, parameter.size());
-    if (stored_transposed(parameter)) {
-      transpose(trained.at(parameter.name), parameter.shape[0], into);
-    } else {
-      std::ranges::copy(trained[parameter.name], into.begin());
-    }
-    tensors.push_back({.name = parameter.name, .shape = stored_shape(parameter), .values = into});
-  }
-  return write_safetensors(path, tensors);
+  return read_preprocessor(path, channels);
 }
 
-Result<> write_json(const fs::path& path, const Json& json) {
-  return write_file(path, bytes_of(print_json(json, 2) + "\n"));
-}
-
-Result<std::string> read_part(const fs::path& folder, const char* name) {
-  if (!path_exists(folder / name)) {
-    return fail(Cause::input, "{} has no {}. Name a folder that `potluck export` or `potluck train` wrote.",
-                folder.string(), name);
+// Tensors with learnt values that no parameter of the graph reads.
+std::vector<const StoredTensor*> unused_tensors(const Graph& graph, const TensorFiles& files) {
+  std::set<std::string, std::less<>> used;
+  for (const auto& parameter : graph.parameters) used.insert_range(stored_names(graph.model, parameter.name));
+  std::vector<const StoredTensor*> unused;
+  for (const auto& [name, tensor] : files.tensors()) {
+    if (!used.contains(name) && !is_buffer(name)) unused.push_back(&tensor);
   }
-  return read_text(folder / name, limits::model_file_json_bytes);
+  return unused;
 }
 
-template <class T>
-Result<T> as_input(Result<T> result) {
-  if (!result) result.error().cause = Cause::input;
-  return result;
-}
-
-Result<Gpt2Config> read_config(const fs::path& folder) {
-  const auto name = (folder / "config.json").string();
-  const auto text = TRY(read_part(folder, "config.json"));
-  auto config = TRY(as_input(parse_record<Gpt2Config>(text, name + ": config")));
-  const Gpt2Config ours;
-  if (config.type != ours.type || config.activation != ours.activation || config.epsilon != ours.epsilon ||
-      config.model.width % config.model.heads != 0) {
-    return fail(Cause::input, "{} is not the kind of GPT-2 that Potluck writes, which is the kind that it reads.",
-                name);
+Result<bool> biases_are_zero(const TensorFiles& files) {
+  for (const auto& [name, tensor] : files.tensors()) {
+    if (name.ends_with(".bias") && !is_buffer(name) && !TRY(tensor.equals(nullptr))) return false;
   }
-  return config;
+  return true;
 }
 
-Result<> set_aside_other_model(const fs::path& folder, const BlobHash& weights) {
-  const auto text = read_text(folder / "potluck.json", limits::model_file_json_bytes).value_or("");
-  const auto there = parse_record<Provenance>(text, "potluck.json");
-  if (!there || there->weights_hash == weights) return {};
-  const auto aside = folder / "previous";
-  TRY(claim_model_folder(aside));
-  for (const char* name : model_files) {
-    if (path_exists(folder / name)) TRY(rename_durably(folder / name, aside / name));
-  }
-  log_info(std::format("the model that was in {} is now in {}", folder.string(), aside.string()));
+// A clause for a message, if the files have both with different values.
+Result<std::optional<std::string>> tied_apart(const StoredTensor* one, const StoredTensor* other) {
+  if (one == nullptr || other == nullptr || one == other || TRY(one->equals(other))) return std::nullopt;
+  return std::format("{}: {} differs from {}, though the config ties them", one->file->path().string(), one->name,
+                     other->name);
+}
+
+// transformers, too, unties an output layer that the files hold with values of its own.
+Result<> untie_if_apart(const TensorFiles& files, ModelSpec& model) {
+  if (!model.tied) return {};
+  const auto* const words = files.find(model, embedding_name(model.family));
+  const auto problem = TRY(tied_apart(files.find(model, output_name(model.family)), words));
+  if (problem && model.family == Family::albert)
+    return fail(Cause::input, "{}. Potluck's ALBERT needs them tied.", *problem);
+  if (problem) log_warning(*problem + ", so they stay apart");
+  model.tied = !problem;
+  const auto copy = files.tensors().find("predictions.bias");
+  if (copy == files.tensors().end()) return {};
+  const auto biases = TRY(tied_apart(files.find(model, "predictions.bias"), &copy->second));
+  if (biases) log_info(*biases + ", so the first is used, as in transformers");
   return {};
+}
+
+// config.json decides the arithmetic, as its owner may have edited it. The notes add only what it cannot say.
+Result<ModelNotes> combine(ModelConfig config, const std::optional<ModelNotes>& noted, const TensorFiles& files) {
+  ModelNotes notes{.model = std::move(config.model)};
+  auto& model = notes.model;
+  if (noted && noted->model.family == model.family) {
+    notes.encoding = noted->encoding;
+    if (model.input == Input::text) model.context = std::min(noted->model.context, model.positions);
+    if (model.family == Family::gpt2 && !noted->model.bias) model.bias = !TRY(biases_are_zero(files));
+    if (noted->model.task == Task::swav && files.find(model, "classifier.1.weight") == nullptr) {
+      model.task = Task::swav;
+      model.outputs = 0;
+      model.projection = noted->model.projection;
+      model.prototypes = noted->model.prototypes;
+    }
+  }
+  if (model.input == Input::text) TRY(untie_if_apart(files, model));
+  if (model.input == Input::images) {
+    notes.encoding.kind = DataKind::images;
+    notes.encoding.classes.clear();
+    if (files.find(model, "classifier.1.weight") != nullptr) notes.encoding.classes = std::move(config.classes);
+  }
+  return notes;
+}
+
+Result<ModelNotes> describe(const fs::path& folder, std::optional<ModelConfig> config, const TensorFiles& files) {
+  auto noted = TRY(read_notes(folder));
+  if (config) noted = TRY(combine(*std::move(config), noted, files));
+  if (!noted) return fail(Cause::input, "{} lacks the potluck.json that describes its model.", folder.string());
+  auto& [model, encoding] = *noted;
+  model.dropout = 0;
+  encoding.tokenizer.reset();  // it names blobs of a campaign, and the folder's own files stand for those
+  if (model.input == Input::images) {
+    const auto image = TRY(read_image(folder, model.channels, encoding.image));
+    model.image = image.side;
+    encoding.image = image;
+  }
+  return *std::move(noted);
+}
+
+// The manifest's checks do not cover notes that someone has edited.
+bool encoding_fits(const ModelSpec& model, const Encoding& encoding) {
+  if (model.input == Input::text) return encoding.kind == DataKind::text || encoding.kind == DataKind::conversations;
+  const bool headless = model.family == Family::resnet && model.task == Task::classify && encoding.classes.empty();
+  auto named = encoding;
+  if (headless) named.classes.resize(model.outputs);
+  return fits(model, named);
+}
+
+Result<> check_tensors(const fs::path& folder, const Graph& graph, const TensorFiles& files) {
+  for (const auto& parameter : graph.parameters) {
+    if (const auto* const stored = files.find(graph.model, parameter.name)) {
+      TRY(stored->check(graph.model.family, parameter));
+    } else if (parameter.part == TensorPart::body) {
+      return fail(Cause::input, "{} lacks the tensor {}, which its config needs. Its files are not all of one model.",
+                  folder.string(), parameter.name);
+    }
+  }
+  auto unused = unused_tensors(graph, files);
+  if (graph.model.family == Family::gpt2 && !graph.model.bias) {
+    std::erase_if(unused, [](const StoredTensor* zeros) { return zeros->name.ends_with(".bias"); });
+  }
+  if (unused.empty()) return {};
+  log_warning(std::format("{} has {} that its config has no place for, such as {}; the model goes without",
+                          folder.string(), say_count(unused.size(), "tensor"), shown(unused.front()->name)));
+  return {};
+}
+
+std::string own_name(const fs::path& folder) {
+  std::error_code ignored;
+  auto path = fs::absolute(folder, ignored).lexically_normal();
+  if (!path.has_filename()) path = path.parent_path();
+  return path.has_filename() ? shortened(printable(path.filename().string()), 200) : "model";
+}
+
+// Null for a parameter that the campaign draws for itself.
+const StoredTensor* source_of(const ModelFolder& base, const Graph& campaign, const Parameter& parameter) {
+  if (parameter.part == TensorPart::adapter) return nullptr;
+  if (parameter.part == TensorPart::head && campaign.model.new_head) return nullptr;
+  return base.tensors->find(base.graph.model, parameter.name);
+}
+
+Result<> check_base_for(const ModelFolder& base, const Graph& campaign, const Parameter& parameter) {
+  const auto& ours = campaign.model;
+  const auto& theirs = base.graph.model;
+  const auto& name = base.origin.name;
+  const bool head = parameter.part == TensorPart::head;
+  const auto* const stored = source_of(base, campaign, parameter);
+  if (stored == nullptr) {
+    if (parameter.part == TensorPart::body) {
+      return fail(Cause::input, "{} has no tensor {}. Remove the keys that change its sizes.", name, parameter.name);
+    }
+    if (parameter.kind != TensorKind::frozen || is_for_order(ours.family, parameter)) return {};
+    return fail(Cause::input, "{} has no {}, which would stay random, as it is frozen. Set `new_head = true`.", name,
+                parameter.name);
+  }
+  const auto wanted = stored_shape(ours.family, parameter);
+  if (stored->listing->shape == wanted) return stored->check(ours.family, parameter);
+  if (head && ours.task == Task::classify && theirs.task == Task::classify) {
+    return fail(Cause::input, "{} has {} classes, and the data has {}. Set `new_head = true` under [model].", name,
+                theirs.outputs, ours.outputs);
+  }
+  return fail(Cause::input, "{} has {} as {}, and this campaign needs {}. {}", name, parameter.name,
+              stored->listing->shape, wanted,
+              head ? "Set `new_head = true` under [model]." : "Keep the base model's sizes, tokenizer and columns.");
 }
 
 }  // namespace
 
-Result<> claim_model_folder(const fs::path& folder) {
-  TRY(make_folder(folder));
-  if (path_exists(folder / "potluck.json")) return {};
-  for (const char* name : model_files) {
-    if (!path_exists(folder / name)) continue;
-    return fail(Cause::input, "{} was not written by Potluck, and would be overwritten. Name another folder.",
-                (folder / name).string());
-  }
-  const auto probe = folder / ".potluck-probe";
-  TRY(write_file(probe, {}, {.durable = false}));
-  remove_quietly(probe);
-  return {};
-}
-
-Result<> write_model_folder(const fs::path& folder, const Campaign& campaign, std::span<const float> weights,
-                            const Provenance& provenance) {
-  TRY(claim_model_folder(folder));
-  TRY(set_aside_other_model(folder, provenance.weights_hash));
-  // Marks the folder as ours, so that a write which fails halfway can be tried again.
-  TRY(write_file(folder / "potluck.json", bytes_of(std::string_view("{}\n")), {.replace = false}));
-  const auto& manifest = campaign.manifest;
-  Gpt2Config config{.model = manifest.model, .vocabulary = manifest.data.tokenizer.vocabulary()};
-  config.model.bias = true;
-  TRY(write_tensors(folder / "model.safetensors", campaign, build_graph(config.model, config.vocabulary), weights));
-  auto json = json_of(config);
-  json.update({{"architectures", {"GPT2LMHeadModel"}},
-               {"tie_word_embeddings", true},
-               {"attn_pdrop", 0.0},
-               {"embd_pdrop", 0.0},
-               {"resid_pdrop", 0.0},
-               {"bos_token_id", nullptr},
-               {"eos_token_id", nullptr}});
-  TRY(write_json(folder / "config.json", json));
-  TRY(write_file(folder / "tokenizer.json", bytes_of(Tokenizer(manifest.data.tokenizer).to_json())));
-  TRY(write_json(folder / "tokenizer_config.json", {{"tokenizer_class", "PreTrainedTokenizerFast"},
-                                                    {"model_max_length", manifest.model.context},
-                                                    {"clean_up_tokenization_spaces", false}}));
-  return write_json(folder / "potluck.json", json_of(provenance));
-}
-
-Result<Tokenizer> read_tokenizer(const fs::path& folder) {
-  const auto text = TRY(read_part(folder, "tokenizer.json"));
-  return as_input(Tokenizer::from_json(text, (folder / "tokenizer.json").string()));
-}
-
 Result<ModelFolder> ModelFolder::open(const fs::path& folder) {
-  const auto config = TRY(read_config(folder));
-  auto tokenizer = TRY(read_tokenizer(folder));
-  if (tokenizer.spec().vocabulary() != config.vocabulary) {
-    return fail(Cause::input, "in {}, the tokenizer has {} tokens and the model {}. Export it again.", folder.string(),
-                tokenizer.spec().vocabulary(), config.vocabulary);
+  const auto config_path = folder / "config.json";
+  if (!path_exists(config_path)) return explain_lack(folder, "config.json");
+  auto config = TRY(read_config(config_path));
+  if (config) TRY(check_ranges(config->model, config_path.string()));
+  auto paths = TRY(TensorFiles::paths_in(folder));
+  if (path_exists(folder / swav_head_file)) paths.push_back(folder / swav_head_file);
+  auto files = std::make_shared<const TensorFiles>(TRY(TensorFiles::open(paths)));
+  auto [model, encoding] = TRY(describe(folder, std::move(config), *files));
+  auto graph = checked_graph(model);
+  if (!graph) return fail(Cause::input, "{}: {}", config_path.string(), graph.error().message);
+  if (!encoding_fits(model, encoding)) {
+    return fail(Cause::input, "in {}, the encoding in potluck.json does not fit the model. Export it again.",
+                folder.string());
   }
-  auto graph = build_graph(config.model, config.vocabulary);
-  if (graph.size() > limits::parameters) {
-    return fail(Cause::input, "{} has over {} parameters, the limit.", folder.string(), limits::parameters);
-  }
-  auto tensors = TRY(as_input(SafetensorsFile::open(folder / "model.safetensors")));
-  for (const auto& parameter : graph.parameters) TRY(tensors.check(parameter.name, stored_shape(parameter)));
-  return ModelFolder{.model = config.model,
-                     .tokenizer = std::move(tokenizer),
-                     .graph = std::move(graph),
-                     .tensors = std::move(tensors)};
+  TRY(check_tensors(folder, *graph, *files));
+  Reading reading{.encoding = std::move(encoding)};
+  if (model.input == Input::text) reading.tokenizer = TRY(read_tokenizer(folder, model.vocabulary));
+  return ModelFolder{.graph = *std::move(graph),
+                     .reading = std::move(reading),
+                     .origin = {.name = own_name(folder), .licence = stated_licence(folder)},
+                     .tensors = std::move(files)};
 }
 
 Result<> ModelFolder::read_weights(std::span<float> weights) const {
   for (const auto& parameter : graph.parameters) {
-    const auto into = weights.subspan(parameter.offset, parameter.size());
-    TRY(tensors.read(parameter.name, stored_shape(parameter), into));
-    if (stored_transposed(parameter)) transpose(std::vector(into.begin(), into.end()), parameter.shape[1], into);
+    if (is_for_order(graph.model.family, parameter) || tensors->find(graph.model, parameter.name) != nullptr) continue;
+    return fail(Cause::input, "{} has no output layer ({}). To train one, name it in a campaign's `from`.", origin.name,
+                parameter.name);
   }
+  for (const auto& parameter : graph.parameters) {
+    const auto* const stored = tensors->find(graph.model, parameter.name);
+    if (stored != nullptr) TRY(stored->read(graph.model.family, parameter, weights));
+  }
+  return {};
+}
+
+Result<> ModelFolder::check_base_of(const Graph& campaign) const {
+  if (campaign.model.family != graph.model.family) {
+    return fail(Cause::input, "{} is of the family `{}`, not `{}`. Remove `family`, or name another model in `from`.",
+                origin.name, name_of(graph.model.family), name_of(campaign.model.family));
+  }
+  std::set<std::string_view> kept;
+  for (const auto& parameter : campaign.parameters) {
+    TRY(check_base_for(*this, campaign, parameter));
+    kept.insert(parameter.name);
+  }
+  for (const auto& parameter : graph.parameters) {
+    if (parameter.part == TensorPart::head || kept.contains(parameter.name)) continue;
+    return fail(Cause::input, "this campaign has no place for {} of {}. Remove the keys that change its sizes.",
+                parameter.name, origin.name);
+  }
+  return {};
+}
+
+Result<> ModelFolder::read_base_of(const Graph& campaign, std::span<float> weights) const {
+  TRY(check_base_of(campaign));
+  std::vector<std::string_view> fresh;
+  for (const auto& parameter : campaign.parameters) {
+    if (const auto* const stored = source_of(*this, campaign, parameter)) {
+      TRY(stored->read(campaign.model.family, parameter, weights));
+    } else if (parameter.part == TensorPart::head && !campaign.model.new_head) {
+      fresh.push_back(parameter.name);
+    }
+  }
+  if (fresh.empty()) return {};
+  log_info(std::format("{} lacks {} of the head, such as {}; the campaign draws its own", origin.name,
+                       say_count(fresh.size(), "tensor"), fresh.front()));
   return {};
 }
 

@@ -71,10 +71,14 @@ struct Snapshot {
 // Refuses a format that cannot hold this campaign's model. Call it before long work, so none is wasted.
 Result<> check_export(const Campaign& campaign, ExportFormat format);
 
+// The same, and also a tokenizer that the format cannot hold.
+Result<> check_export(const Campaign& campaign, const std::optional<Tokenizer>& tokenizer, ExportFormat format);
+
 // Makes the folder, and refuses one that holds a model from elsewhere. Call it before long work too.
 Result<> claim_model_folder(const fs::path& folder);
 
-// Another model of Potluck's that is there moves to `previous` within the folder, in place of any older one.
+// Another model of Potluck's that is there, or this one in another format, moves to `previous` within the folder, in
+// place of any older one.
 Result<> write_model_folder(const fs::path& folder, const Snapshot& snapshot,
                             ExportFormat format = ExportFormat::safetensors);
 
@@ -92,8 +96,8 @@ struct ModelFolder {
   // For `graph`. A tensor that the files lack is an error, but for ALBERT's sentence order, which is left as it is.
   Result<> read_weights(std::span<float> weights) const;
 
-  // For a campaign's graph that is based on this one. Adapters are left as they are, and so is the head if the model has
-  // `new_head`, or, with a line in the log, if the files have none.
+  // For a campaign's graph that is based on this one. Adapters are left as they are, and so is the head if the model
+  // has `new_head`, or, with a line in the log, if the files have none.
   Result<> check_base_of(const Graph& campaign) const;
   Result<> read_base_of(const Graph& campaign, std::span<float> weights) const;
 };

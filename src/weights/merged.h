@@ -1,0 +1,20 @@
+// A campaign's model as others load it: with its adapters merged, and with nothing frozen.
+#pragma once
+
+#include "spec/graph.h"
+#include "weights/safetensors.h"
+
+namespace potluck {
+
+ModelSpec untuned(ModelSpec model);
+
+// Fails if an adapted layer shares its matrix with one that is not, as no one matrix could then serve both.
+Result<> check_mergeable(const Graph& graph);
+
+enum class Matrices { outputs_first, as_in_transformers };
+
+// Every parameter but the adapters, and zeros for what transformers has and the model goes without. The arguments must
+// outlive it.
+std::vector<LazyTensor> merged_tensors(const Graph& graph, std::span<const float> weights, Matrices matrices);
+
+}  // namespace potluck

@@ -199,7 +199,7 @@ Result<> add_algorithm(GgufKeys& keys, Vocabulary& vocabulary, const Tokenizer& 
     return refuse(std::format("model, which is {}", tokenizer.kind()));
   }
   for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-    if (!at(model, affix).is_null() && at(model, affix) != "") return refuse(affix);
+    if (at(model, affix).is_string() && !model[affix].get<std::string>().empty()) return refuse(affix);
   }
   if (std::erase_if(normalizers, [](const Json& step) { return is(step, "NFC"); }) > 0) {
     log_warning("llama.cpp does not normalize text, so give it prompts in the form NFC, as most text is");

@@ -53,7 +53,7 @@ Result<Listing> listing_of(const std::string& name, const Json& json, std::uint6
     return fail(Cause::input, "{} lies from byte {} to {}, but the file has {} bytes of data", shown(name), begin, end,
                 file_bytes - start);
   }
-  std::int64_t bytes = static_cast<std::int64_t>(type->bytes);
+  auto bytes = static_cast<std::int64_t>(type->bytes);
   bool overflows = false;
   for (const auto side : entry.shape) overflows = __builtin_mul_overflow(bytes, side, &bytes) || overflows;
   if (overflows || std::cmp_not_equal(bytes, end - begin)) {
@@ -113,7 +113,7 @@ Bytes header_for(std::span<const LazyTensor> tensors) {
 }  // namespace
 
 std::uint64_t count_values(const Sides& shape) {
-  return std::accumulate(shape.begin(), shape.end(), std::uint64_t{1}, std::multiplies<std::uint64_t>());
+  return std::accumulate(shape.begin(), shape.end(), std::uint64_t{1}, std::multiplies<>());
 }
 
 Result<> write_safetensors(const fs::path& path, std::span<const LazyTensor> tensors) {

@@ -64,6 +64,17 @@ potluck_folder(sim hub volunteer)
 set_target_properties(sim PROPERTIES EXCLUDE_FROM_ALL ON)
 potluck_folder(cli server client)
 
+# The examples are the templates of `potluck init`.
+file(GLOB example_files CONFIGURE_DEPENDS examples/*.toml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${example_files})
+foreach(path ${example_files})
+  cmake_path(GET path STEM name)
+  file(READ ${path} text)
+  string(APPEND examples "{\"${name}\", R\"toml(${text})toml\"},\n")
+endforeach()
+configure_file(src/cli/examples.h.in generated/examples.h @ONLY)
+target_include_directories(cli PRIVATE ${CMAKE_BINARY_DIR}/generated)
+
 add_subdirectory(src/engine/torch EXCLUDE_FROM_ALL)
 add_executable(potluck-engine src/unit/engine_main.cpp)
 target_link_libraries(potluck-engine PRIVATE engine_torch unit)

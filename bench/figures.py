@@ -6,6 +6,7 @@ from pathlib import Path
 
 @dataclass
 class Setting:
+    data: Path  # the folder of public data
     text: Path
     tiny: bool
 

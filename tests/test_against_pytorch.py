@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 import torch
-from safetensors.torch import load_file
+from engine_probe import distance, probe
 from torch_gpt2 import is_hidden, load_weights, logits_of, loss_of, tokens_of, unit_windows
 
 from tools.processes import BUILD
@@ -13,18 +13,13 @@ STEPS = 20
 EXACT = {"traffic": "full", "precision": "float32", "warmup": 0.1, "final_rate": 0.1, "clip": 1}
 
 
-def distance(ours, theirs):
-    return ((ours - theirs).norm() / theirs.norm()).item()
-
-
 def test_logits_and_every_gradient_match(place):
     place.run("train", place.campaign(model={"bias": True}), "--out", "model")
     windows = tokens_of(place.text)[1000 : 1000 + 5 * 17].view(5, 17)
-    windows.int().numpy().tofile(place.folder / "windows")
-    subprocess.run([BUILD / "engine-probe", "model", "windows", "probed"], cwd=place.folder, check=True)
-    ours = load_file(place.folder / "probed")
+    batch = {"tokens": windows[:, :-1], "targets": windows[:, 1:]}
     weights = load_weights(place.folder / "model")
-    assert distance(ours.pop("logits"), logits_of(weights, windows[:1, :-1])[0]) < 2e-6
+    assert distance(probe("logits", place.folder / "model", **batch)["logits"], logits_of(weights, windows[:, :-1])) < 2e-6
+    ours = probe("gradient", place.folder / "model", **batch)
     loss_of(weights, windows).backward()
     assert ours.keys() == weights.keys()
     for name, gradient in ours.items():

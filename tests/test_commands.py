@@ -43,6 +43,8 @@ def test_a_model_folder_tokenizes_generates_and_evaluates(place, tokenizer):
     texts = [place.run("generate", "model", "--prompt", "The", "--seed", seed) for seed in (1, 1, 2)]
     assert texts[0] == texts[1] != texts[2]
     assert 0.1 < json.loads(place.run("eval", "model", "--data", "text.txt", "--json"))["accuracy"] < 1
+    assert json.loads(place.run("eval", "model", "--data", "line.txt", "--json"))["tokens"] == 6
+    (place.folder / "line.txt").write_text("T")
     assert "too short" in place.refusal(2, "eval", "model", "--data", "line.txt")
 
 

@@ -28,13 +28,14 @@ def cmake_setting(name: str) -> str:
 
 @functools.cache
 def digest_of(path: str) -> bytes:
-    return hashlib.sha256((BUILD / path).read_bytes()).digest()
+    return hashlib.sha256(Path(path).read_bytes()).digest()
 
 
 def key_of(unit: dict[str, str], version: str) -> str:
-    target = os.path.relpath(BUILD / unit["output"], BUILD)
-    included = output_of(cmake_setting("CMAKE_MAKE_PROGRAM"), "-C", BUILD, "-t", "deps", target).splitlines()
-    paths = [line.strip() for line in included if line.startswith(" ")]
+    build = Path(unit["directory"])
+    target = os.path.relpath(build / unit["output"], build)
+    included = output_of(cmake_setting("CMAKE_MAKE_PROGRAM"), "-C", build, "-t", "deps", target).splitlines()
+    paths = [str(build / line.strip()) for line in included if line.startswith(" ")]
     if not paths:
         sys.exit(f"{unit['file']} has not been built. Run ./pixiw run lint.")
     settings = [str(path) for folder in Path(unit["file"]).parents for path in folder.glob(".clang-tidy")]
@@ -52,7 +53,8 @@ def tidy(unit: dict[str, str], version: str) -> bool:
     compiler = unit["command"].split()[0]
     library = Path(output_of(compiler, "-print-libgcc-file-name").strip()).parent
     flags = [f"--gcc-install-dir={library}", f"--sysroot={output_of(compiler, '-print-sysroot').strip()}", "-w"]
-    command = ["clang-tidy", "--quiet", "-p", str(BUILD), unit["file"], *(f"--extra-arg={flag}" for flag in flags)]
+    command = ["clang-tidy", "--quiet", "-p", unit["directory"], unit["file"]]
+    command += [f"--extra-arg={flag}" for flag in flags]
     result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if result.returncode != 0:
         print(result.stdout, flush=True)
@@ -69,7 +71,8 @@ def main() -> int:
         return subprocess.run(["clang-format", "-i", *sources]).returncode
     formatted = subprocess.run(["clang-format", "--dry-run", "--Werror", *sources]).returncode == 0
     PASSED.mkdir(parents=True, exist_ok=True)
-    units = json.loads((BUILD / "compile_commands.json").read_text())
+    databases = [build / "compile_commands.json" for build in (BUILD, BUILD / "parquet")]
+    units = [unit for database in databases for unit in json.loads(database.read_text())]
     version = output_of("clang-tidy", "--version").partition("Host CPU")[0]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failed = list(pool.map(functools.partial(tidy, version=version), units)).count(False)

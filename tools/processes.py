@@ -15,6 +15,7 @@ from typing import Any, Self, TypeVar
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 POTLUCK = BUILD / "potluck"
+DATA = ROOT.parent / "shared/data"
 
 T = TypeVar("T")
 
@@ -32,6 +33,14 @@ def fetch(url: str) -> bytes:
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=20) as response:
         body: bytes = response.read()
     return body
+
+
+def toml_of(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key} = {toml_of(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(toml_of, value)) + "]"
+    return json.dumps(value)
 
 
 class Process:
@@ -128,7 +137,7 @@ class Workspace:
     def write_campaign(self, tables: Mapping[str, Mapping[str, object]], name: str = "campaign.toml") -> str:
         lines = []
         for table, keys in tables.items():
-            lines += [f"[{table}]"] + [f"{key} = {json.dumps(value)}" for key, value in keys.items()]
+            lines += [f"[{table}]"] + [f"{key} = {toml_of(value)}" for key, value in keys.items()]
         (self.folder / name).write_text("\n".join(lines) + "\n")
         return name
 

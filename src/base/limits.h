@@ -31,6 +31,7 @@ inline constexpr std::uint64_t layers = 20'000;
 // With 40 fraction bits, this many units of this size still sum within 63 bits.
 inline constexpr float value_magnitude = 1024;
 
+inline constexpr std::uint64_t typed_line_bytes = 1 * MiB;
 inline constexpr std::uint64_t name_bytes = 64;
 inline constexpr std::uint64_t note_bytes = 1000;
 inline constexpr std::uint64_t message_bytes = 16 * KiB;

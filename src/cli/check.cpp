@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/describe.h"
 #include "cli/output.h"
+#include "cli/setup.h"
 #include "unit/cost.h"
 
 namespace potluck {
@@ -9,16 +10,17 @@ namespace {
 
 // What one recent core sustains on the reference campaign, in 32-bit floats.
 constexpr double core_flops = 60e9;
+constexpr double long_evaluation_seconds = 120;
 
 class Check final : public Command {
  public:
   std::vector<Option> options() override {
-    return {{.name = "FILE", .into = &file_, .help = "The campaign.toml", .required = true}};
+    return {{.name = "FILE", .into = &file_, .help = "The campaign.toml", .required = true},
+            {.name = "--tensors", .into = &tensors_, .help = "List the model's tensors too"}};
   }
 
-  Result<> run(const std::stop_token& /*stop*/) override {
-    NoBlobs nowhere;
-    const auto campaign = TRY(local_campaign(TRY(read_campaign_file(file_)), nowhere));
+  Result<> run(const std::stop_token& stop) override {
+    const auto campaign = TRY(Campaign::from(TRY(set_up(TRY(read_campaign_file(file_)), stop)).manifest));
     describe_campaign(campaign);
     const auto cost = cost_of(campaign);
     const auto units = campaign.manifest.training.units_per_round;
@@ -33,10 +35,20 @@ class Check final : public Command {
     print_row("time", std::format("roughly {} a unit on one core (at {:.0f} GFLOP/s): {} alone, {} with {}",
                                   say_seconds(unit), core_flops / 1e9, say_seconds(unit * rounds * units),
                                   say_seconds(unit * rounds), say_count(units, "volunteer")));
+    if (const auto seconds = cost.evaluation_flops / core_flops; seconds > long_evaluation_seconds) {
+      print_row("evaluation", std::format("roughly {} each time, on one of the hub's cores. A smaller `holdout` would do.",
+                                          say_seconds(seconds)));
+    }
+    if (!tensors_) return {};
+    for (const auto& parameter : campaign.graph.parameters) {
+      constexpr std::array kinds{"trained", "statistic", "frozen"};
+      print_row(kinds.at(std::to_underlying(parameter.kind)), std::format("{} {}", parameter.name, parameter.shape));
+    }
     return {};
   }
 
  private:
+  bool tensors_ = false;
   std::string file_;
 };
 

@@ -41,6 +41,8 @@ std::unique_ptr<Command> status_command();
 std::unique_ptr<Command> export_command();
 std::unique_ptr<Command> eval_command();
 std::unique_ptr<Command> generate_command();
+std::unique_ptr<Command> chat_command();
+std::unique_ptr<Command> predict_command();
 std::unique_ptr<Command> tokenize_command();
 std::unique_ptr<Command> verify_command();
 

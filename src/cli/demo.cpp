@@ -2,9 +2,9 @@
 #include "base/wording.h"
 #include "cli/demo_crew.h"
 #include "cli/describe.h"
+#include "cli/draft.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
-#include "cli/templates.h"
 #include "client/export.h"
 
 namespace potluck {
@@ -62,12 +62,13 @@ class Demo final : public Command {
   }
 
   Result<> run(const std::stop_token& stop) override {
-    const auto draft = TRY(make_draft());
+    const auto draft = TRY(make_draft(stop));
     TRY(claim_model_folder(out_));
     const auto crew = TRY(DemoCrew::create());
     const auto link = TRY(crew->start_hub(draft.toml(), stop));
     Remote remote(TRY(Link::parse(link)), stop);
-    describe_campaign(TRY(remote.campaign()));
+    const auto campaign = TRY(remote.campaign());
+    describe_campaign(campaign);
     print_line(std::format("A hub and {} volunteers now run as separate processes, at\n  {}", volunteers, link));
     for (std::uint32_t i = 1; i <= volunteers; ++i) {
       TRY(crew->start_volunteer(std::format("volunteer-{}", i),
@@ -77,26 +78,27 @@ class Demo final : public Command {
     print_line(std::format(
         "\nThe volunteers sent {} and received {}, after {} to start. Plain gradients would take {} each way.",
         say_bytes(up), say_bytes(down), say_bytes(one_time), say_bytes(dense)));
-    print_model(out_, TRY(export_model(remote, out_)));
+    print_model(out_, TRY(export_model(remote, out_)), campaign.manifest);
     return {};
   }
 
  private:
-  Result<Draft> make_draft() const {
-    Draft draft{.name = "demo",
-                .data = data_.empty() ? std::vector{(own_program().parent_path() / "demo.txt").string()} : data_,
-                .units_per_round = volunteers,
-                .rounds = rounds_,
-                .evaluate_every = (rounds_ + samples_shown - 1) / samples_shown};
-    auto data = TRY(draft.try_out()).manifest.data;
-    if (data.tokenizer.vocabulary() > largest_alphabet) {
-      draft.tokenizer = TokenizerKind::bytes;
-      data = TRY(draft.try_out()).manifest.data;
+  Result<Draft> make_draft(const std::stop_token& stop) const {
+    auto files = data_.empty() ? std::vector{(own_program().parent_path() / "demo.txt").string()} : data_;
+    for (auto& file : files) file = file.empty() ? file : fs::absolute(file).string();
+    Draft draft("tiny");
+    draft.set("", "name", "\"demo\"");
+    draft.set("data", "train", toml_list(files));
+    draft.set("training", "units_per_round", std::to_string(volunteers));
+    draft.set("goal", "rounds", std::to_string(rounds_), "epochs");
+    draft.set("policy", "evaluate_every", std::to_string((rounds_ + samples_shown - 1) / samples_shown));
+    auto manifest = TRY(draft.try_out(stop)).manifest;
+    if (manifest.model.vocabulary > largest_alphabet) {
+      draft.set("data", "tokenizer", "\"bytes\"");
+      manifest = TRY(draft.try_out(stop)).manifest;
     }
-    double held_out = 0;
-    for (const auto& shard : data.holdout) held_out += static_cast<double>(shard.tokens);
-    draft.holdout *= std::min(1.0, most_held_out_tokens / held_out);
-    for (auto& file : draft.data) file = fs::absolute(file).string();
+    const auto share = most_held_out_tokens / static_cast<double>(manifest.data.holdout_tokens());
+    draft.set("data", "holdout", std::format("{}", DataFiles().holdout * std::min(1.0, share)));
     return draft;
   }
 

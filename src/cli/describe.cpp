@@ -3,21 +3,54 @@
 #include "base/text.h"
 #include "base/wording.h"
 #include "cli/output.h"
-#include "data/shards.h"
 #include "unit/cost.h"
 
 namespace potluck {
 namespace {
 
-std::string say_tokens(const std::vector<Shard>& shards) {
-  std::uint64_t tokens = 0;
-  for (const auto& shard : shards) tokens += shard.tokens;
-  return say_count(tokens);
+std::string say_sizes(const Graph& graph) {
+  const auto& model = graph.model;
+  if (model.family == Family::graph) return say_count(model.graph.size(), "written layer");
+  if (model.family == Family::resnet) return std::format("blocks {}, widths {}", model.blocks, model.widths);
+  const auto sizes = std::format("{}, width {}", say_count(model.layers, "layer"), model.width);
+  return model.input == Input::text ? std::format("{}, context {}", sizes, model.context) : sizes;
+}
+
+std::string say_start(const Campaign& campaign) {
+  const auto& model = campaign.graph.model;
+  const auto& base = campaign.manifest.base;
+  const auto trained = campaign.graph.size(TensorKind::trained);
+  auto text = base ? "from " + base->name : "from nothing";
+  if (model.new_head) text += ", with a new head";
+  if (model.lora.rank > 0) text += std::format(", with adapters of rank {}", model.lora.rank);
+  return campaign.graph.size(TensorKind::frozen) == 0
+             ? text
+             : std::format("{}; {} are trained", text, say_count(trained, "parameter"));
+}
+
+std::string say_encoding(const Manifest& manifest) {
+  const auto& encoding = manifest.data.encoding;
+  if (encoding.tokenizer) {
+    return std::format("tokenizer {}, vocabulary {}", encoding.tokenizer->kind, encoding.tokenizer->vocabulary);
+  }
+  auto text = encoding.image ? std::format("{0} × {0}, {1}", encoding.image->side,
+                                           encoding.image->channels == 1 ? "grey" : "colour")
+                             : say_count(encoding.features(), "feature");
+  const auto label = std::ranges::find(encoding.columns, ColumnKind::label, &ColumnSpec::kind);
+  if (label != encoding.columns.end()) text += std::format(", to predict column {}", shortened(label->name, 40));
+  if (manifest.model.task != Task::classify) return std::format("{}, task {}", text, name_of(manifest.model.task));
+  text += std::format(", {} classes: ", say_count(encoding.classes.size()));
+  constexpr std::size_t most_named = 10;
+  for (std::size_t i = 0; i < std::min(most_named, encoding.classes.size()); ++i) {
+    text += (i > 0 ? ", " : "") + shortened(encoding.classes[i], 24);
+  }
+  return encoding.classes.size() > most_named ? text + ", …" : text;
 }
 
 std::string say_goal(const Manifest& manifest) {
   const auto& goal = manifest.goal;
-  auto text = std::format("{} of {} tokens", say_count(goal.rounds, "round"), say_count(manifest.tokens_per_round()));
+  auto text = std::format("{} of {}", say_count(goal.rounds, "round"),
+                          say_count(manifest.tokens_per_round(), manifest.counted()));
   if (goal.loss) text += std::format(", or until the loss is {}", *goal.loss);
   if (goal.accuracy) text += std::format(", or until the accuracy is {}", *goal.accuracy);
   return text;
@@ -25,29 +58,26 @@ std::string say_goal(const Manifest& manifest) {
 
 }  // namespace
 
-Result<Campaign> local_campaign(const CampaignFile& file, BlobSink& blobs) {
-  return Campaign::from(TRY(file.to_manifest(TRY(prepare_data(file, blobs, blobs)))));
-}
-
 void describe_campaign(const Campaign& campaign) {
   const auto& manifest = campaign.manifest;
-  const auto& [model, data, recipe] = std::tie(manifest.model, manifest.data, manifest.training);
+  const auto& [graph, data, recipe] = std::tie(campaign.graph, manifest.data, manifest.training);
   const auto cost = cost_of(campaign);
   print_line("Campaign " + printable(manifest.name));
-  print_row("model", std::format("{} with {} parameters ({}): {}, width {}, context {}", name_of(model.family),
-                                 say_count(campaign.graph.size()), say_bytes(cost.weights),
-                                 say_count(model.layers, "layer"), model.width, model.context));
+  print_row("model", std::format("{} with {} parameters ({}): {}", name_of(graph.model.family), say_count(graph.size()),
+                                 say_bytes(cost.weights), say_sizes(graph)));
+  if (manifest.base || graph.size(TensorKind::frozen) > 0) print_row("start", say_start(campaign));
   print_row("data",
-            std::format("{} tokens to train on and {} held out; tokenizer {}, vocabulary {}", say_tokens(data.train),
-                        say_tokens(data.holdout), name_of(data.tokenizer.kind), data.tokenizer.vocabulary()));
+            std::format("{} to train on and {} held out; {}", say_count(data.train_tokens(), manifest.counted()),
+                        say_count(data.holdout_tokens()), say_encoding(manifest)));
   print_row("training", std::format("rule {} with {}, {} a round", name_of(recipe.rule), name_of(recipe.optimizer.kind),
                                     say_count(recipe.units_per_round, "unit")));
   print_row("goal", say_goal(manifest));
   print_row("volunteer", std::format("about {} of memory and {} of disk", say_bytes(cost.volunteer_memory),
                                      say_bytes(cost.volunteer_disk)));
-  print_row("traffic",
-            std::format("{} down to start, then up to {} up a unit and {} down a round",
-                        say_bytes(cost.weights + cost.data), say_bytes(cost.contribution), say_bytes(cost.step)));
+  print_row(
+      "traffic",
+      std::format("{} down to start, up to {} of data as it is needed, then up to {} up a unit and {} down a round",
+                  say_bytes(cost.weights), say_bytes(cost.data), say_bytes(cost.contribution), say_bytes(cost.step)));
 }
 
 }  // namespace potluck

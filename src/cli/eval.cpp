@@ -1,10 +1,9 @@
 #include <cmath>
 
-#include "base/text.h"
 #include "base/wording.h"
+#include "cli/model_options.h"
 #include "cli/output.h"
-#include "cli/shared_options.h"
-#include "unit/evaluate.h"
+#include "data/samples.h"
 
 namespace potluck {
 namespace {
@@ -12,39 +11,53 @@ namespace {
 class Eval final : public Command {
  public:
   std::vector<Option> options() override {
-    std::vector<Option> options{{.name = "DIR", .into = &folder_, .help = "A model folder", .required = true},
-                                {.name = "--data", .into = &data_, .help = "A text file", .required = true},
-                                {.name = "--json", .into = &json_, .help = "Print one JSON object"}};
-    machine_.add_to(options);
+    std::vector<Option> options{
+        {.name = "--data", .into = &keys_.train, .help = "Files, folders or globs", .required = true},
+        {.name = "--column", .into = &keys_.column, .help = "The column that holds the text"},
+        {.name = "--json", .into = &json_, .help = "Print one JSON object"}};
+    model_.add_to(options);
     return options;
   }
 
   Result<> run(const std::stop_token& stop) override {
-    const auto folder = TRY(ModelFolder::open(folder_));
-    const auto text = TRY(read_text(data_, limits::text_bytes));
-    const auto tokens = TRY(folder.tokenizer.encode(text, data_));
-    if (tokens.size() <= folder.model.context) {
-      return fail(Cause::input, "{} is too short: it has {}, and one window takes {}. Use a longer text.", data_,
-                  say_count(tokens.size(), "token"), folder.model.context + 1);
-    }
-    auto engine = TRY(machine_.engine_for(folder));
-    TextScorer scorer(engine, folder.model.context);
-    for (std::size_t at = 0; at < tokens.size(); at += limits::tokens_per_shard) {
-      TRY(scorer.add(std::span(tokens).subspan(at, std::min(limits::tokens_per_shard, tokens.size() - at)), stop));
-    }
-    const auto& score = scorer.score();
-    print_line(
-        json_ ? std::format(R"({{"loss":{},"accuracy":{},"tokens":{}}})", score.loss(), score.accuracy(), score.tokens)
-              : std::format("loss {:.4f} (perplexity {:.2f}), accuracy {:.1f}%, over {}", score.loss(),
-                            std::exp(score.loss()), 100 * score.accuracy(), say_count(score.tokens, "token")));
+    const auto folder =
+        TRY(model_.open({Task::next_token, Task::masked, Task::classify, Task::regress, Task::swav}, "", stop));
+    const auto& model = folder.graph.model;
+    auto engine = TRY(model_.engine_for(folder));
+    Score score;
+    TRY(each_file_batch(model, folder.reading, keys_, model.task != Task::swav, stop,
+                        [&](const Batch& batch, auto) -> Result<> {
+                          score += TRY(engine.evaluate(batch, stop));
+                          return {};
+                        }));
+    if (score.tokens == 0) return fail(Cause::input, "{} has nothing to score the model on.", keys_.train.front());
+    print_score(score, model, folder.reading.encoding);
     return {};
   }
 
  private:
-  std::string folder_;
-  std::string data_;
+  void print_score(const Score& score, const ModelSpec& model, const Encoding& encoding) const {
+    auto json = std::format(R"({{"loss":{})", score.loss());
+    auto text = std::format("loss {:.4f}", score.loss());
+    if (model.input == Input::text) text += std::format(" (perplexity {:.2f})", std::exp(score.loss()));
+    if (has_accuracy(model.task)) {
+      json += std::format(R"(,"accuracy":{})", score.accuracy());
+      text += std::format(", accuracy {:.1f}%", 100 * score.accuracy());
+    }
+    const auto label = std::ranges::find(encoding.columns, ColumnKind::label, &ColumnSpec::kind);
+    if (model.task == Task::regress && label != encoding.columns.end()) {
+      const auto error = std::sqrt(score.loss()) * label->deviation;
+      json += std::format(R"(,"rmse":{})", error);
+      text += std::format(", root mean square error {:.4g}", error);
+    }
+    const auto noun = model.input == Input::text ? "token" : counted_as(encoding.kind);
+    print_line(json_ ? std::format(R"({},"tokens":{}}})", json, score.tokens)
+                     : std::format("{}, over {}", text, say_count(score.tokens, noun)));
+  }
+
+  ModelOptions model_;
+  DataFiles keys_;
   bool json_ = false;
-  MachineOptions machine_;
 };
 
 }  // namespace

@@ -10,19 +10,22 @@ class Export final : public Command {
  public:
   std::vector<Option> options() override {
     std::vector<Option> options{{.name = "--out", .into = &out_, .help = "The folder for the model", .required = true}};
+    format_.add_to(options);
     link_.add_to(options);
     return options;
   }
 
   Result<> run(const std::stop_token& stop) override {
     Remote remote(TRY(link_.parse()), stop);
-    print_model(out_, TRY(from_hub(export_model(remote, out_))));
+    const auto manifest = TRY(from_hub(remote.campaign())).manifest;
+    print_model(out_, TRY(from_hub(export_model(remote, out_, format_.chosen()))), manifest, format_.chosen());
     return {};
   }
 
  private:
   LinkOptions link_;
   std::string out_;
+  FormatOption format_;
 };
 
 }  // namespace

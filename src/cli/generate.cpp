@@ -1,46 +1,35 @@
-#include "base/keys.h"
-#include "cli/output.h"
-#include "cli/shared_options.h"
-#include "unit/evaluate.h"
+#include "cli/model_options.h"
 
 namespace potluck {
 namespace {
 
-constexpr std::uint64_t largest_seed = (1ULL << 53) - 1;
-
 class Generate final : public Command {
  public:
   std::vector<Option> options() override {
-    std::vector<Option> options{
-        {.name = "DIR", .into = &folder_, .help = "A model folder", .required = true},
-        {.name = "--prompt", .into = &prompt_, .help = "The text to continue"},
-        {.name = "--tokens", .into = &tokens_, .help = "How many to write", .range = {1, 100'000}},
-        {.name = "--temperature",
-         .into = &sampling_.temperature,
-         .help = "0 takes the likeliest token",
-         .range = {0, 100}},
-        {.name = "--seed",
-         .into = &sampling_.seed,
-         .help = "Another seed gives another text",
-         .range = {0, largest_seed}}};
-    machine_.add_to(options);
+    std::vector<Option> options{{.name = "--prompt", .into = &prompt_, .help = "The text to continue"}};
+    add_sampling_options(options, sampling_);
+    model_.add_to(options);
     return options;
   }
 
   Result<> run(const std::stop_token& stop) override {
-    const auto folder = TRY(ModelFolder::open(folder_));
-    auto engine = TRY(machine_.engine_for(folder));
-    sampling_.tokens = static_cast<std::uint32_t>(tokens_);
-    print_line(prompt_ + TRY(continue_text(engine, folder.tokenizer, prompt_, sampling_, stop)));
-    return {};
+    const auto folder = TRY(model_.open({Task::next_token}, "write", stop));
+    const auto& tokenizer = folder.reading.tokenizer.value();
+    auto engine = TRY(model_.engine_for(folder));
+    Writer writer(engine, folder.graph.model, tokenizer, sampling_);
+    auto tokens = TRY(writer.opening(prompt_));
+    const auto end = tokenizer.specials().eos;
+    TRY(engine.start(stop));
+    show_written(prompt_);
+    const auto written = writer.write(std::move(tokens), end ? Tokens{*end} : Tokens(), show_written, stop);
+    show_written("\n");
+    return written.transform([](const auto&) {});
   }
 
  private:
-  std::string folder_;
+  ModelOptions model_;
   std::string prompt_;
   Sampling sampling_;
-  std::uint64_t tokens_ = sampling_.tokens;
-  MachineOptions machine_;
 };
 
 }  // namespace

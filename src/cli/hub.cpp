@@ -2,6 +2,7 @@
 #include "base/wording.h"
 #include "cli/describe.h"
 #include "cli/output.h"
+#include "cli/setup.h"
 #include "cli/shared_options.h"
 #include "net/http_client.h"
 #include "server/hub_server.h"
@@ -35,9 +36,10 @@ class HubCommand final : public Command {
     auto lock = TRY(HubFolder::take_lock(folder_));
     const auto server = TRY(HttpServer::listen(address));
     address.port = server->port();
-    const auto owner_key = find_home().transform([](const Home& home) { return home.data / "owner.key"; });
-    if (!HubFolder::holds_campaign(folder_)) TRY(auto(owner_key));
-    const auto folder = TRY(HubFolder::open(folder_, std::move(lock), file, owner_key.value_or("")));
+    const bool fresh = file && !HubFolder::holds_campaign(folder_);
+    if (fresh) TRY(start(*file, stop));
+    const auto folder = TRY(HubFolder::open(folder_, std::move(lock)));
+    if (file && !fresh) TRY(folder.check_unchanged(*file, preparing_options(stop)));
     const Address outward{.host = address.is_wildcard() ? outward_host() : address.host, .port = address.port};
     const HubOptions options{.base_url = public_url_.empty() ? "http://" + outward.text() : public_url_,
                              .device = machine_.chosen_device(),
@@ -53,6 +55,17 @@ class HubCommand final : public Command {
   }
 
  private:
+  Result<> start(const CampaignFile& file, const std::stop_token& stop) const {
+    const auto home = TRY(find_home());
+    const auto setup = TRY(set_up(file, stop));
+    return HubFolder::start(folder_, {.file = file,
+                                      .manifest = setup.manifest,
+                                      .data = *setup.data.blobs,
+                                      .weights = std::bind_front(&Setup::weights, &setup),
+                                      .owner_key = home.data / "owner.key",
+                                      .stop = stop});
+  }
+
   Result<> check_public_url() {
     while (public_url_.ends_with('/')) public_url_.pop_back();
     const auto url = Url::parse(public_url_);

@@ -1,15 +1,16 @@
-#include <poll.h>
-#include <unistd.h>
-
 #include <iostream>
 
 #include "base/text.h"
 #include "base/wording.h"
 #include "cli/describe.h"
+#include "cli/input.h"
 #include "cli/output.h"
 #include "cli/shared_options.h"
+#include "client/export.h"
+#include "client/published.h"
 #include "client/volunteer_shell.h"
 #include "unit/cost.h"
+#include "unit/evaluate.h"
 #include "unit/unit_runner.h"
 
 namespace potluck {
@@ -17,15 +18,12 @@ namespace {
 
 Result<bool> ask_consent(const std::stop_token& stop) {
   std::cout << "Join it? You can leave at any time with Ctrl-C. [y/N] " << std::flush;
-  for (pollfd input{.fd = STDIN_FILENO, .events = POLLIN}; ::poll(&input, 1, 100) == 0;) {
-    if (stop.stop_requested()) return false;
-  }
-  std::array<char, 64> line{};
-  if (::read(STDIN_FILENO, line.data(), line.size() - 1) <= 0) {
+  const auto line = TRY(LineInput().next(stop));
+  if (!line) {
     print_line("");
     return fail(Cause::input, "nobody is there to answer. Add --yes to join without being asked.");
   }
-  return trimmed(line.data()).find_first_of("yY") == 0;
+  return trimmed(*line).find_first_of("yY") == 0;
 }
 
 class Join final : public Command {
@@ -34,7 +32,14 @@ class Join final : public Command {
     std::vector<Option> options{
         {.name = "--name", .into = &name_, .help = "The name under which everyone sees your work"},
         {.name = "--yes", .into = &yes_, .help = "Do not ask before starting"},
-        {.name = "--out", .into = &out_, .help = "The folder for the finished model; by default, one beside your key"}};
+        {.name = "--out", .into = &out_, .help = "The folder for the finished model; by default, one beside your key"},
+        {.name = "--cache",
+         .into = &cache_gigabytes_,
+         .help = "The most training data to keep, in GB",
+         .range = {0, 1e6}},
+        {.name = "--hub-only",
+         .into = &hub_only_,
+         .help = "Fetch a frozen base model from the hub, not from Hugging Face"}};
     link_.add_to(options);
     machine_.add_to(options);
     return options;
@@ -55,29 +60,41 @@ class Join final : public Command {
     }
     const auto campaign = TRY(await_campaign(link, stop));
     describe_campaign(campaign);
+    const auto& base = campaign.manifest.base;
+    const bool published = !hub_only_ && base && !base->files.empty() && campaign.graph.size(TensorKind::frozen) > 0;
+    if (published) print_row("base model", "may come from Hugging Face, checked by hash; --hub-only keeps to the hub");
     TRY(check_memory(cost_of(campaign).volunteer_memory));
     if (!yes_ && !TRY(ask_consent(stop))) {
       print_line("Not joined.");
       return {};
     }
     if (!out_.empty()) TRY(claim_model_folder(out_));
-    const auto cache = TRY(Cache::open(home, campaign.id));
+    const auto cache = TRY(Cache::open(home, campaign.id, static_cast<std::uint64_t>(1e9 * cache_gigabytes_)));
     const Identity identity{
         .key = TRY(SecretKey::load_or_create(home.data / "volunteer.key")), .process = cache->process(), .name = name_};
-    auto engine = TRY(engine_for(campaign.manifest, machine_.chosen_device(), machine_.thread_count()));
+    auto engine = TRY(engine_for(campaign, machine_.chosen_device(), machine_.thread_count()));
     const auto arithmetic = TRY(engine.start(stop));
     log_info(std::format("joining with key {}, on {} in {} with {}; the cache is in {}",
                          identity.key.public_key<VolunteerKey>().brief(), arithmetic.device,
                          name_of(arithmetic.precision), say_count(arithmetic.threads, "thread"),
                          cache->folder().string()));
-    const auto stint = TRY(run_volunteer(campaign, link, identity, *cache, engine, machine_.thread_count(), stop));
-    print_line(std::format(
-        "{} You did {} ({} tokens). Thank you!", stint.finished ? "The campaign is finished." : "You have left.",
-        say_count(stint.units, "unit"), say_count(stint.units * campaign.manifest.tokens_per_unit())));
+    if (published && !cache->has_weights()) fetch_frozen_base(campaign, home, link.proxy, engine.weights(), stop);
+    // Fetched now, as the owner may stop the hub the moment that the campaign ends.
+    Remote remote(link, stop);
+    cache->keep_as_data(campaign.manifest.data.public_blobs());
+    CachedBlobs blobs(*cache, remote);
+    auto tokenizer = tokenizer_of(campaign.manifest, blobs);
+    auto stint = TRY(run_volunteer(campaign, link, identity, *cache, engine, machine_.thread_count(), stop));
+    print_line(std::format("{} You did {} ({}). Thank you!",
+                           stint.finished ? "The campaign is finished." : "You have left.",
+                           say_count(stint.units, "unit"),
+                           say_count(stint.units * campaign.manifest.tokens_per_unit(), campaign.manifest.counted())));
     if (!stint.finished) return {};
     const auto folder = out_.empty() ? home.data / "models" / campaign.id.brief() : fs::path(out_);
-    TRY(write_model_folder(folder, campaign, engine.weights(), *stint.finished));
-    print_model(folder, *stint.finished);
+    if (!tokenizer) tokenizer = TRY(tokenizer_of(campaign.manifest, blobs));
+    TRY(add_history(remote, campaign, *stint.finished));
+    TRY(write_model_folder(folder, {campaign, engine.weights(), *tokenizer, *stint.finished}));
+    print_model(folder, *stint.finished, campaign.manifest);
     return {};
   }
 
@@ -85,6 +102,8 @@ class Join final : public Command {
   MachineOptions machine_;
   std::string name_;
   std::string out_;
+  double cache_gigabytes_ = 10;
+  bool hub_only_ = false;
   bool yes_ = false;
 };
 

@@ -23,15 +23,17 @@ struct Listing {
 
 constexpr auto listings = std::to_array<Listing>({
     {"demo", "Train a small model with a hub and two volunteers on this machine", demo_command},
-    {"init", "Write a campaign.toml for your text", init_command},
+    {"init", "Write a campaign.toml for your data", init_command},
     {"check", "Validate a campaign, and print its size, memory, traffic and time", check_command},
     {"train", "Run a campaign in one process, with no network", train_command},
     {"hub", "Serve a campaign, and print its join link", hub_command},
     {"join", "Help to train a campaign until it ends or you stop", join_command},
     {"status", "Show how a campaign stands", status_command},
     {"export", "Save a campaign's newest model as a Hugging Face folder", export_command},
-    {"eval", "Measure a model's loss and accuracy on a text", eval_command},
+    {"eval", "Measure a model's loss and accuracy on some data", eval_command},
     {"generate", "Have a model continue a text", generate_command},
+    {"chat", "Talk with a model", chat_command},
+    {"predict", "Have a model label rows or images", predict_command},
     {"tokenize", "Print a text's token ids", tokenize_command},
     {"verify", "Check a campaign's ledger, and rebuild the weights from it", verify_command},
 });

@@ -8,6 +8,7 @@
 #include <ranges>
 #include <sstream>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "base/wording.h"
 
@@ -22,6 +23,19 @@ std::string draw_bar(std::uint64_t done, std::uint64_t total) {
   indicators::details::ProgressScaleWriter(bar, bar_width, "=", ">", " ")
       .write(100.0F * static_cast<float>(done) / static_cast<float>(total));
   return std::format("[{}] {}/{}", bar.str(), done, total);
+}
+
+std::string way_to_try(const std::string& folder, const Manifest& manifest, ExportFormat format) {
+  if (format == ExportFormat::gguf) return std::format("llama-cli -m {}/model.gguf", folder);
+  if (format == ExportFormat::peft) return "load it onto its base model with peft";
+  const auto program = shell_word(program_invocation_name);
+  const auto task = manifest.model.task;
+  if (task == Task::next_token) {
+    return std::format("{} {} {}", program, manifest.data.encoding.kind == DataKind::text ? "generate" : "chat",
+                       folder);
+  }
+  return std::format("{} {} {} --data FILE", program,
+                     task == Task::classify || task == Task::regress ? "predict" : "eval", folder);
 }
 
 }  // namespace
@@ -39,11 +53,14 @@ void print_sample(std::string_view heading, std::string_view text) {
   print_line("");
 }
 
-void print_model(const fs::path& folder, const Provenance& provenance) {
+void print_model(const fs::path& folder, const Provenance& provenance, const Manifest& manifest, ExportFormat format) {
   print_line(std::format("Saved the model of round {} in {}", provenance.round.value, folder.string()));
   if (provenance.loss) print_row("loss", std::format("{:.4f} held out", *provenance.loss));
+  if (provenance.loss && manifest.model.task == Task::classify && !provenance.curve.empty()) {
+    print_row("accuracy", std::format("{:.1f}% held out", 100 * provenance.curve.back().accuracy.value_or(0)));
+  }
   print_row("weights", provenance.weights_hash.hex());
-  print_row("try it", std::format("{} generate {}", shell_word(program_invocation_name), shell_word(folder.string())));
+  print_row("try it", way_to_try(shell_word(folder.string()), manifest, format));
 }
 
 std::string shell_word(std::string_view word) {
@@ -79,6 +96,22 @@ void Progress::show(std::uint64_t done, std::string_view text) {
   // A line that wraps cannot be redrawn.
   const auto width = indicators::terminal_width();
   std::cout << "\r\x1b[K" << (width > 0 ? shortened(line, width - 1) : line) << std::flush;
+}
+
+StageProgress::~StageProgress() {
+  if (drawn_) std::cerr << "\r\x1b[K" << std::flush;
+}
+
+void StageProgress::show(std::string_view stage, double share) {
+  const bool terminal = ::isatty(STDERR_FILENO) != 0;
+  if (clock_now() - shown_ < (terminal ? Duration(200) : Duration(5000))) return;
+  shown_ = clock_now();
+  const auto line =
+      std::format("{} {}", draw_bar(static_cast<std::uint64_t>(100 * std::clamp(share, 0.0, 1.0)), 100), stage);
+  if (!terminal) return log_info(line);
+  drawn_ = true;
+  // The cursor goes back, so that a line of the log takes the bar's place.
+  std::cerr << "\x1b[K" << printable(line) << '\r' << std::flush;
 }
 
 void Progress::clear() const {

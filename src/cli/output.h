@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "base/clock.h"
 #include "protocol/status.h"
 #include "weights/model_folder.h"
 
@@ -18,7 +19,8 @@ void print_row(std::string_view label, std::string_view value);
 void print_sample(std::string_view heading, std::string_view text);
 
 // Where a model was saved, and how to try it.
-void print_model(const fs::path& folder, const Provenance& provenance);
+void print_model(const fs::path& folder, const Provenance& provenance, const Manifest& manifest,
+                 ExportFormat format = ExportFormat::safetensors);
 
 // A path as one word of a shell command.
 std::string shell_word(std::string_view word);
@@ -43,6 +45,21 @@ class Progress {
   std::uint64_t total_;
   bool terminal_;
   std::optional<std::uint64_t> shown_;
+};
+
+// For work that is often over at once, and then shows nothing. It uses standard error, as it comes before any result.
+class StageProgress {
+ public:
+  StageProgress() = default;
+  StageProgress(const StageProgress&) = delete;
+  StageProgress& operator=(const StageProgress&) = delete;
+  ~StageProgress();
+
+  void show(std::string_view stage, double share);
+
+ private:
+  Time shown_ = clock_now();
+  bool drawn_ = false;
 };
 
 }  // namespace potluck

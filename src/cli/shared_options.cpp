@@ -4,6 +4,7 @@ namespace potluck {
 namespace {
 
 constexpr auto device_names = names_of(Device());
+constexpr auto format_names = names_of(ExportFormat());
 
 }  // namespace
 
@@ -19,12 +20,15 @@ Device MachineOptions::chosen_device() const {
   return static_cast<Device>(std::ranges::find(device_names, device) - device_names.begin());
 }
 
-Result<EngineProcess> MachineOptions::engine_for(const ModelFolder& folder) const {
-  TRY(check_memory(sizeof(float) * folder.graph.size()));
-  auto engine = TRY(EngineProcess::create(folder.model, folder.tokenizer.spec().vocabulary(),
-                                          {.device = chosen_device(), .threads = thread_count()}));
-  TRY(folder.read_weights(engine.weights()));
-  return engine;
+void FormatOption::add_to(std::vector<Option>& options) {
+  options.push_back({.name = "--format",
+                     .into = &format,
+                     .help = "For transformers, with any adapters merged; the adapters alone; or for llama.cpp",
+                     .choices = {format_names.begin(), format_names.end()}});
+}
+
+ExportFormat FormatOption::chosen() const {
+  return static_cast<ExportFormat>(std::ranges::find(format_names, format) - format_names.begin());
 }
 
 void LinkOptions::add_to(std::vector<Option>& options) {

@@ -17,9 +17,13 @@ struct MachineOptions {
   void add_to(std::vector<Option>& options);
   Device chosen_device() const;
   std::uint32_t thread_count() const { return static_cast<std::uint32_t>(threads); }
+};
 
-  // An engine that holds the folder's weights.
-  Result<EngineProcess> engine_for(const ModelFolder& folder) const;
+struct FormatOption {
+  std::string format = "safetensors";
+
+  void add_to(std::vector<Option>& options);
+  ExportFormat chosen() const;
 };
 
 struct LinkOptions {

@@ -12,12 +12,13 @@ namespace {
 void print_status(const Status& status) {
   print_line(printable(
       std::format("{} is {}{}", status.name, name_of(status.state), status.message ? ": " + *status.message : "")));
-  print_row("rounds",
-            std::format("{} of {} ({} tokens)", status.round.value, status.goal_rounds, say_count(status.tokens)));
+  print_row("rounds", std::format("{} of {} ({})", status.round.value, status.goal_rounds,
+                                  say_count(status.tokens, status.counted)));
   if (status.loss) {
     print_row("loss", std::format("{:.4f} held out, after round {}", *status.loss,
                                   status.evaluated_round.value_or(status.round).value));
   }
+  if (status.accuracy) print_row("accuracy", std::format("{:.1f}% held out", 100 * *status.accuracy));
   print_row("weights", status.weights_hash.hex());
   print_row("volunteers", std::format("{} here now", status.volunteers));
   if (const auto saving = say_saving(status.traffic)) print_row("traffic", *saving + " than with plain gradients");
@@ -26,7 +27,7 @@ void print_status(const Status& status) {
               std::format("{} {}: {}", each.key.brief(), each.name.empty() ? "(no name)" : each.name,
                           say_count(each.units, "unit")));
   }
-  if (status.sample) print_sample("It writes:", *status.sample);
+  if (status.sample && !status.sample->empty()) print_sample("It writes:", *status.sample);
 }
 
 class StatusCommand final : public Command {

@@ -1,7 +1,7 @@
 #include "base/clock.h"
 #include "base/wording.h"
-#include "cli/describe.h"
 #include "cli/output.h"
+#include "cli/setup.h"
 #include "cli/shared_options.h"
 #include "unit/cost.h"
 #include "unit/evaluate.h"
@@ -14,14 +14,15 @@ namespace {
 // A hub and its volunteers in one: the same units, codecs, merges and steps, and so the same weights.
 class Trainer {
  public:
-  Trainer(const Campaign& campaign, BlobSource& blobs, EngineProcess& engine, unsigned threads)
+  // It starts from the engine's weights.
+  Trainer(const Campaign& campaign, const Setup& setup, EngineProcess& engine, unsigned threads)
       : manifest_(campaign.manifest),
-        blobs_(blobs),
+        blobs_(*setup.data.blobs),
+        tokenizer_(setup.tokenizer),
         engine_(engine),
         runner_(campaign, engine, threads),
         stepper_(campaign, threads) {
-    draw_initial_weights(campaign.graph, manifest_.training.seed, stepper_.weights());
-    std::ranges::copy(stepper_.weights(), engine.weights().begin());
+    std::ranges::copy(engine.weights(), stepper_.weights().begin());
   }
 
   Result<> run(const std::stop_token& stop) {
@@ -30,12 +31,14 @@ class Trainer {
     while (round_.value < manifest_.goal.rounds && !evaluation_.meets(manifest_.goal)) {
       const auto loss = TRY(run_round(stop));
       if (manifest_.evaluates_after(round_.value)) {
-        evaluation_ = TRY(evaluate_campaign(engine_, manifest_, blobs_, round_, stop));
+        evaluation_ = TRY(evaluate_campaign(engine_, manifest_, blobs_, tokenizer_, round_, stop));
+        if (evaluation_.loss)
+          curve_.push_back({.round = round_, .loss = *evaluation_.loss, .accuracy = evaluation_.accuracy});
       }
       const auto speed = static_cast<double>(tokens()) / std::max(seconds_of(clock_now() - start), 1e-3);
       const auto held_out = evaluation_.loss ? std::format(" (held out {:.3f})", *evaluation_.loss) : "";
-      progress.show(round_.value, std::format("loss {:.3f}{}, {} tokens/s", loss, held_out,
-                                              say_count(static_cast<std::uint64_t>(speed))));
+      progress.show(round_.value, std::format("loss {:.3f}{}, {}/s", loss, held_out,
+                                              say_count(static_cast<std::uint64_t>(speed), manifest_.counted())));
     }
     return {};
   }
@@ -47,7 +50,8 @@ class Trainer {
             .round = round_,
             .tokens = tokens(),
             .weights_hash = hash_array(stepper_.slices(), weights()),
-            .loss = evaluation_.round == round_ ? evaluation_.loss : std::nullopt};
+            .loss = evaluation_.round == round_ ? evaluation_.loss : std::nullopt,
+            .curve = curve_};
   }
 
  private:
@@ -64,17 +68,19 @@ class Trainer {
     }
     TRY(stepper_.step(round_, merge));
     round_ = round_.next();
-    std::ranges::copy(stepper_.weights(), engine_.weights().begin());
+    std::ranges::copy(weights().first(stepper_.uploads().values()), engine_.weights().begin());
     return loss;
   }
 
   const Manifest& manifest_;
   BlobSource& blobs_;
+  const std::optional<Tokenizer>& tokenizer_;
   EngineProcess& engine_;
   UnitRunner runner_;
   Stepper stepper_;
   RoundIndex round_;
   Evaluation evaluation_;
+  std::vector<CurvePoint> curve_;
 };
 
 class Train final : public Command {
@@ -82,19 +88,21 @@ class Train final : public Command {
   std::vector<Option> options() override {
     std::vector<Option> options{{.name = "FILE", .into = &file_, .help = "The campaign.toml", .required = true},
                                 {.name = "--out", .into = &out_, .help = "The folder for the model", .required = true}};
+    format_.add_to(options);
     machine_.add_to(options);
     return options;
   }
 
   Result<> run(const std::stop_token& stop) override {
-    MemoryBlobs blobs;
-    const auto campaign = TRY(local_campaign(TRY(read_campaign_file(file_)), blobs));
-    const auto cost = cost_of(campaign);
-    TRY(check_memory(cost.volunteer_memory + Stepper::memory_bytes(campaign) + cost.data));
+    const auto setup = TRY(set_up(TRY(read_campaign_file(file_)), stop));
+    const auto campaign = TRY(Campaign::from(setup.manifest));
+    TRY(check_memory(cost_of(campaign).volunteer_memory + Stepper::memory_bytes(campaign)));
+    TRY(check_export(campaign, setup.tokenizer, format_.chosen()));
     TRY(claim_model_folder(out_));
-    auto engine = TRY(engine_for(campaign.manifest, machine_.chosen_device(), machine_.thread_count()));
+    auto engine = TRY(engine_for(campaign, machine_.chosen_device(), machine_.thread_count()));
     TRY(engine.start(stop));
-    Trainer trainer(campaign, blobs, engine, machine_.thread_count());
+    std::ranges::copy(TRY(setup.weights(campaign)), engine.weights().begin());
+    Trainer trainer(campaign, setup, engine, machine_.thread_count());
     auto outcome = trainer.run(stop);
     const auto reached = trainer.provenance();
     if (!outcome && outcome.error().cause == Cause::not_finite) {
@@ -102,14 +110,15 @@ class Train final : public Command {
                   outcome.error().message);
     }
     if (reached.round.value == 0) return outcome;
-    TRY(write_model_folder(out_, campaign, trainer.weights(), reached));
-    print_model(out_, reached);
+    TRY(write_model_folder(out_, {campaign, trainer.weights(), setup.tokenizer, reached}, format_.chosen()));
+    print_model(out_, reached, campaign.manifest, format_.chosen());
     return outcome;
   }
 
  private:
   std::string file_;
   std::string out_;
+  FormatOption format_;
   MachineOptions machine_;
 };
 

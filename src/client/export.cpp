@@ -77,11 +77,11 @@ Result<> add_history(Remote& remote, const Campaign& campaign, Provenance& prove
 
 Result<Provenance> export_model(Remote& remote, const fs::path& folder, ExportFormat format) {
   const auto campaign = TRY(remote.campaign());
-  TRY(check_export(campaign, format));
   TRY(check_memory(2 * sizeof(float) * campaign.graph.size()));
-  TRY(claim_model_folder(folder));
   std::optional<Tokenizer> tokenizer;
   if (const auto& spec = campaign.manifest.data.encoding.tokenizer) tokenizer = TRY(load_tokenizer(remote, *spec));
+  TRY(check_export(campaign, tokenizer, format));
+  TRY(claim_model_folder(folder));
   Chain chain(campaign);
   Trail trail(campaign);
   Evaluations evaluations;

@@ -1,11 +1,13 @@
-// What turns weights and tokens into numbers. C++20, for the engine's own build.
+// What turns weights and samples into numbers. C++20, for the engine's own build.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <stdexcept>
 #include <vector>
 
 #include "spec/arithmetic.h"
+#include "spec/batch.h"
 #include "spec/graph.h"
 
 namespace potluck {
@@ -31,6 +33,8 @@ inline constexpr std::uint64_t activation_budget_bytes = 1 * limits::GiB;
 struct UnitTask {
   Rule rule = Rule::local;
   OptimizerSpec optimizer;
+  std::uint64_t seed = 0;
+  std::uint32_t steps = 1;
   std::uint32_t batch = 1;
   std::uint64_t first_step = 0;  // on the learning rate's schedule
   std::uint64_t total_steps = 1;
@@ -38,6 +42,8 @@ struct UnitTask {
   void fields(auto& field) {
     field("rule", rule);
     optimizer.fields(field);
+    field("seed", seed);
+    field("steps", steps);
     field("batch", batch);
     field("first_step", first_step);
     field("total_steps", total_steps);
@@ -57,12 +63,18 @@ struct UnitReport {
 struct Score {
   double total_loss = 0;
   std::uint64_t correct = 0;
-  std::uint64_t tokens = 0;
+  std::uint64_t tokens = 0;  // or samples, where there is no text
 
   void fields(auto& field) {
     field("total_loss", total_loss);
     field("correct", correct);
     field("tokens", tokens);
+  }
+
+  void operator+=(const Score& more) {
+    total_loss += more.total_loss;
+    correct += more.correct;
+    tokens += more.tokens;
   }
 
   double loss() const { return total_loss / static_cast<double>(tokens); }
@@ -79,7 +91,15 @@ struct NoSuchDevice : std::runtime_error {
 
 using TokenView = std::span<const std::int32_t>;
 
-// Failures are exceptions, as they are in the libraries beneath. A window is `context` + 1 tokens.
+// An engine may ask for a step's batch again.
+using BatchSource = std::function<Batch(std::uint32_t step)>;
+
+struct Prediction {
+  std::vector<float> logits;  // for each token, or else each sample
+  std::vector<float> order;   // (B, 2), from an ALBERT
+};
+
+// Failures are exceptions, as they are in the libraries beneath.
 class Engine {
  public:
   virtual ~Engine() = default;
@@ -89,14 +109,15 @@ class Engine {
   // The weights stay valid and unchanged until the next `load`.
   virtual void load(std::span<const float> weights) = 0;
 
-  // Fills `result` with the weights' change under `local`, or the mean gradient under `sync`. Throws NotFinite at the
-  // first batch that yields NaN or infinity. The loaded weights stay as they were.
-  virtual UnitReport run_unit(const UnitTask& task, TokenView windows, std::span<float> result) = 0;
+  // Fills `result` with the trained tensors' change under `local`, or their mean gradient under `sync`, and then the
+  // statistics' change. Throws NotFinite at the first batch that yields NaN or infinity. The loaded weights stay.
+  virtual UnitReport run_unit(const UnitTask& task, const BatchSource& batches, std::span<float> result) = 0;
 
-  virtual Score evaluate(TokenView windows) = 0;
+  virtual Score evaluate(const Batch& batch) = 0;
+  virtual Prediction predict(const Batch& batch) = 0;
 
-  // (T) -> (T, V), for T up to the context.
-  virtual std::vector<float> logits(TokenView tokens) = 0;
+  // (T) -> (V), for T up to the model's positions. Tokens that go on from the last call's cost only what they add.
+  virtual std::vector<float> next_logits(TokenView tokens) = 0;
 };
 
 }  // namespace potluck

@@ -34,6 +34,7 @@ Status Hub::status() const {
                 .round = chain_.round(),
                 .goal_rounds = campaign_.manifest.goal.rounds,
                 .tokens = chain_.head().tokens,
+                .counted = std::string(campaign_.manifest.counted()),
                 .training_loss = training_loss(),
                 .weights_hash = chain_.head().weights,
                 .volunteers = roster_.size(),

@@ -12,16 +12,15 @@ Result<> list_blobs(LedgerDb& ledger, const std::vector<BlobHash>& hashes, const
 
 }  // namespace
 
-Result<> start_ledger(const Campaign& campaign, const SecretKey& owner, LedgerDb& ledger, BlobStore& blobs) {
-  std::vector<float> weights(campaign.graph.size());
-  draw_initial_weights(campaign.graph, campaign.manifest.training.seed, weights);
+Result<> start_ledger(const Campaign& campaign, std::span<const float> weights, const SecretKey& owner,
+                      LedgerDb& ledger, BlobStore& blobs) {
   const auto pieces = TRY(save_array(blobs, slices_of(campaign.graph), weights));
   const auto details = print_details(CheckpointDetails{});
   auto entry = Chain(campaign).draft(EntryKind::term, details);
   entry.weights = pieces.back();
   entry.sign(owner, campaign.id);
   return ledger.transaction([&]() -> Result<> {
-    for (const auto& shard : campaign.manifest.data.train) TRY(ledger.list_blob(shard.hash, {}));
+    TRY(list_blobs(ledger, campaign.manifest.data.public_blobs(), {}));
     TRY(list_blobs(ledger, pieces, {BlobKind::checkpoint, entry.round}));
     return ledger.append(entry, details);
   });

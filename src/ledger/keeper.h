@@ -8,8 +8,9 @@
 
 namespace potluck {
 
-// Writes the initial weights and the owner's entry into a new ledger. The training shards are in `blobs` already.
-Result<> start_ledger(const Campaign& campaign, const SecretKey& owner, LedgerDb& ledger, BlobStore& blobs);
+// Writes the initial weights and the owner's entry into a new ledger. The public data is in `blobs` already.
+Result<> start_ledger(const Campaign& campaign, std::span<const float> weights, const SecretKey& owner,
+                      LedgerDb& ledger, BlobStore& blobs);
 
 class Keeper {
  public:

@@ -6,7 +6,7 @@ namespace potluck {
 
 // No hub keeps more checkpoints than this, even for a download that is under way.
 Trail::Trail(const Campaign& campaign)
-    : weights_bytes_(sizeof(float) * campaign.graph.size()),
+    : weights_bytes_(sizeof(float) * campaign.graph.moving_size()),
       max_checkpoints_(2 * std::size_t{campaign.manifest.policy.keep_checkpoints}) {}
 
 void Trail::add(const Entry& entry) {
@@ -38,10 +38,11 @@ std::optional<Entry> Trail::next_move(const std::optional<BlobHash>& held, Round
 }
 
 Result<> make_move(const Campaign& campaign, const Entry& entry, BlobSource& blobs, std::span<float> weights,
-                   std::optional<BlobHash>& held, unsigned threads) {
+                   std::optional<BlobHash>& held, unsigned threads, FrozenHashes* frozen) {
   const auto slices = slices_of(campaign.graph);
   if (entry.has_checkpoint()) {
     held.reset();
+    if (frozen != nullptr) frozen->clear();
     TRY(load_array(blobs, entry.weights, slices, weights));
   } else {
     const auto format = PayloadFormat::download(campaign.graph, campaign.manifest.training, threads);
@@ -51,7 +52,7 @@ Result<> make_move(const Campaign& campaign, const Entry& entry, BlobSource& blo
     }
     held.reset();
     format.add_to(step, 1, weights);
-    if (hash_array(slices, weights, threads) != entry.weights) {
+    if (hash_array(slices, weights, threads, frozen) != entry.weights) {
       return fail(Cause::failed, "the step of round {} does not give the weights in the ledger", entry.round.value);
     }
   }

@@ -36,6 +36,6 @@ class Trail {
 // Moves `weights` by a round's step, or replaces them with a checkpoint's. `held` is their hash before and after, or
 // nothing if they are spoilt. A step that fails its own hash leaves them untouched.
 Result<> make_move(const Campaign& campaign, const Entry& entry, BlobSource& blobs, std::span<float> weights,
-                   std::optional<BlobHash>& held, unsigned threads = 1);
+                   std::optional<BlobHash>& held, unsigned threads = 1, FrozenHashes* frozen = nullptr);
 
 }  // namespace potluck

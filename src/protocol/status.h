@@ -46,7 +46,8 @@ struct Status {
   RoundIndex round;
   std::uint64_t goal_rounds = 0;
   std::uint64_t tokens = 0;
-  std::optional<double> loss;  // held out, at `evaluated_round`
+  std::string counted = "token";  // what `tokens` counts: or "conversation", "image", "row"
+  std::optional<double> loss;     // held out, at `evaluated_round`
   std::optional<double> accuracy;
   std::optional<RoundIndex> evaluated_round;
   std::optional<std::string> sample;
@@ -66,6 +67,7 @@ struct Status {
     field("round", round);
     field("goal_rounds", goal_rounds);
     field("tokens", tokens);
+    field("counted", counted, Range{1, 32});
     field("loss", loss);
     field("accuracy", accuracy);
     field("evaluated_round", evaluated_round);

@@ -11,8 +11,8 @@ class Evaluator {
  public:
   using Done = std::move_only_function<void(Result<Evaluation>)>;
 
-  // The manifest must outlive it.
-  Evaluator(const Manifest& manifest, FolderBlobs held_out, Device device, std::uint32_t threads);
+  // The campaign must outlive it.
+  Evaluator(const Campaign& campaign, FolderBlobs blobs, FolderBlobs held_out, Device device, std::uint32_t threads);
   Evaluator(const Evaluator&) = delete;
   Evaluator& operator=(const Evaluator&) = delete;
   ~Evaluator() { stop_.request_stop(); }
@@ -23,6 +23,7 @@ class Evaluator {
  private:
   const Manifest& manifest_;
   FolderBlobs held_out_;
+  Result<std::optional<Tokenizer>> tokenizer_;
   Result<EngineProcess> engine_;
   std::stop_source stop_;
   TaskThread thread_;

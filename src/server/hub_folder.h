@@ -1,11 +1,21 @@
 // A hub's folder: its key, its lock, and its campaign's manifest, ledger and blobs. docs/formats.md shows the layout.
 #pragma once
 
+#include "data/prepare.h"
 #include "ledger/ledger_db.h"
-#include "spec/campaign_file.h"
 #include "store/blob_store.h"
 
 namespace potluck {
+
+// What a new campaign is made from.
+struct Founding {
+  const CampaignFile& file;
+  Manifest manifest;  // without its keys
+  BlobSource& data;
+  std::function<Result<std::vector<float>>(const Campaign&)> weights;
+  fs::path owner_key;  // made if it is not there
+  std::stop_token stop;
+};
 
 struct HubFolder {
   Descriptor lock;
@@ -16,10 +26,12 @@ struct HubFolder {
   static bool holds_campaign(const fs::path& path);
   static Result<Descriptor> take_lock(const fs::path& path);
 
-  // Starts the file's campaign in an empty folder. In one that has a campaign, the file must be what started it.
-  // The owner's key is read, or made, only to start one.
-  static Result<HubFolder> open(const fs::path& path, Descriptor lock, const std::optional<CampaignFile>& file,
-                                const fs::path& owner_key);
+  // Call both with the lock held. A failure or a crash in `start` leaves the folder without a campaign.
+  static Result<> start(const fs::path& path, const Founding& founding);
+  static Result<HubFolder> open(const fs::path& path, Descriptor lock);
+
+  // Fails unless the file is what started the campaign. Mends any data that the disk has spoilt.
+  Result<> check_unchanged(const CampaignFile& file, const PrepareOptions& options) const;
 
   fs::path ledger_path() const { return campaign_path / "ledger.db"; }
   FolderBlobs blobs() const { return FolderBlobs(campaign_path / "blobs"); }

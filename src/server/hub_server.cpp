@@ -41,7 +41,7 @@ class HubShell final : public HttpHandler {
         link_(join_link(options.base_url, folder.campaign.id)),
         page_(join_link("", folder.campaign.id)),
         api_(page_ + std::string(routes::api)),
-        evaluator_(folder.campaign.manifest, folder.held_out(), options.device, options.threads) {}
+        evaluator_(folder.campaign, folder.blobs(), folder.held_out(), options.device, options.threads) {}
 
   std::uint64_t max_body_bytes(std::string_view path) const override {
     return route_of(path) == routes::contribution ? hub_.max_contribution_bytes() : limits::message_bytes;

@@ -21,7 +21,9 @@ Result<BlobHash> FillingBlobs::put(ByteView bytes) {
 }
 
 Result<> SimHub::begin(const SecretKey& owner) {
-  TRY(start_ledger(world_.campaign, owner, ledger_, blobs_));
+  std::vector<float> weights(world_.campaign.graph.size());
+  draw_initial_weights(world_.campaign.graph, world_.campaign.manifest.training.seed, weights);
+  TRY(start_ledger(world_.campaign, weights, owner, ledger_, blobs_));
   start();
   tick();
   world_.every(world_.scenario.faults.hub_crash, [this] { crash(); });

@@ -93,7 +93,9 @@ void GraphBuilder::give_tensors(Layer& layer) {
   const auto in = shape(layer.inputs.front()).channels;
   const auto out = layer.shape.channels;
   const auto spread = [](std::int64_t inputs) { return 1 / std::sqrt(static_cast<double>(inputs)); };
-  const auto table = [&](std::int64_t rows) { return matrix(spec, {rows, out}, TensorRole::embedding, table_deviation); };
+  const auto table = [&](std::int64_t rows) {
+    return matrix(spec, {rows, out}, TensorRole::embedding, table_deviation);
+  };
   // An output layer's rows are looked up by class, much as an embedding's are, and Muon does not suit them.
   const auto role = part_ == TensorPart::head ? TensorRole::embedding : TensorRole::hidden_matrix;
   const std::int64_t kernel = spec.kernel;

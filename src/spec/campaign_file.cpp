@@ -45,6 +45,7 @@ ModelSpec sized_by(ModelSpec model, const Encoding& encoding) {
 }  // namespace
 
 std::unexpected<Error> CampaignFile::blame(const std::string& key, std::string_view message) const {
+  if (!numbered) return fail(Cause::input, "{}", message);
   auto found = settings.find(key);
   // A key left at its default has no line, but the first of its table is near.
   const auto table = key.substr(0, key.find('.') + 1);

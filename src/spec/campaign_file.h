@@ -13,7 +13,7 @@ struct DataFiles {
   std::vector<std::string> train;  // files, folders and globs
   std::vector<std::string> test;   // held out, in place of a share of `train`
   double holdout = 0.1;
-  std::string tokenizer;  // "chars", "bytes", "bpe" or a path; empty for the base model's, or else `chars`
+  std::string tokenizer;            // "chars", "bytes", "bpe" or a path; empty for the base model's, or else `chars`
   std::uint32_t vocabulary = 8192;  // for "bpe"
   std::string column;               // the one with the text, in a table or in JSON Lines
   std::string label;                // a table's column to predict
@@ -70,6 +70,8 @@ struct CampaignFile {
   GoalChoice goal;
   Policy policy;
   std::map<std::string, Setting> settings;  // the keys that the file sets, such as "model.width"
+
+  bool numbered = true;  // whether the user has this text, so that its lines are worth naming
 
   // What the file's paths are relative to.
   std::filesystem::path folder() const { return path.parent_path(); }

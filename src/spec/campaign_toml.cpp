@@ -92,7 +92,8 @@ Reading read_value(const toml::node& node, T& into, Range range) {
 Reading read_value(const toml::node& node, std::string& into, Range range) {
   // A column goes by its number as well as its name.
   into = node.is_integer() ? std::to_string(node.value_or(std::int64_t{0})) : node.value_or(std::string());
-  if ((!node.is_string() && !node.is_integer()) || !range.holds(static_cast<double>(into.size())) || into.contains('\0')) {
+  if ((!node.is_string() && !node.is_integer()) || !range.holds(static_cast<double>(into.size())) ||
+      into.contains('\0')) {
     return std::unexpected(std::format("text in quotes, {} bytes long", say_whole_range(range)));
   }
   return into;
@@ -115,7 +116,8 @@ template <class T>
 Reading read_value(const toml::node& node, std::vector<T>& into, Range range) {
   const auto* list = node.as_array();
   const auto count = list == nullptr ? 1 : list->size();
-  if (!range.holds(static_cast<double>(count))) return std::unexpected(std::format("a list {} long", say_whole_range(range)));
+  if (!range.holds(static_cast<double>(count)))
+    return std::unexpected(std::format("a list {} long", say_whole_range(range)));
   const Range each{1, std::same_as<T, std::string> ? 4096 : 32'768};
   std::string spelling;
   into.clear();
@@ -304,6 +306,7 @@ Result<CampaignFile> parse_campaign_file(std::string_view text, const std::files
 Result<CampaignFile> CampaignFile::over(const ModelSpec& base_model, BaseSpec origin) const {
   auto file = TRY(parse_over(text, path, &base_model));
   file.base = std::move(origin);
+  file.numbered = numbered;
   return file;
 }
 

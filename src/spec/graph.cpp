@@ -46,7 +46,8 @@ double flops_per_sample(const Graph& graph) {
       const auto& parameter = graph.parameters[index];
       flops += (parameter.kind == TensorKind::frozen ? 4 : 6) * places * static_cast<double>(parameter.size());
     };
-    if (kind == LayerKind::linear || kind == LayerKind::convolution || kind == LayerKind::lstm) use(layer.weight.value_or(0));
+    if (kind == LayerKind::linear || kind == LayerKind::convolution || kind == LayerKind::lstm)
+      use(layer.weight.value_or(0));
     if (kind == LayerKind::lstm) use(layer.more.front());
     if (kind == LayerKind::attention) flops += 12 * places * places * static_cast<double>(layer.shape.channels);
   }

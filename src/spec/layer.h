@@ -46,10 +46,10 @@ enum class LayerKind {
 
 constexpr auto names_of(LayerKind) {
   return std::to_array<std::string_view>(
-      {"input",       "embedding",  "positions",   "segments", "linear",   "convolution",  "attention",
-       "lstm",        "layer_norm", "rms_norm",    "batch_norm", "relu",   "gelu",         "gelu_tanh",
-       "silu",        "tanh",       "sigmoid",     "dropout",  "max_pool", "average_pool", "global_pool",
-       "first_token", "flatten",    "unit_length", "add",      "multiply", "concatenate",  "repeat"});
+      {"input",       "embedding",  "positions",   "segments",   "linear",   "convolution",  "attention",
+       "lstm",        "layer_norm", "rms_norm",    "batch_norm", "relu",     "gelu",         "gelu_tanh",
+       "silu",        "tanh",       "sigmoid",     "dropout",    "max_pool", "average_pool", "global_pool",
+       "first_token", "flatten",    "unit_length", "add",        "multiply", "concatenate",  "repeat"});
 }
 
 struct LayerSpec {

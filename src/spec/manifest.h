@@ -67,7 +67,8 @@ struct Manifest {
     field("policy", policy);
   }
 
-  // Or of whatever else `counted_as` names.
+  // What these counts call tokens.
+  std::string_view counted() const { return counted_as(data.encoding.kind); }
   std::uint64_t tokens_per_sample() const { return data.encoding.kind == DataKind::text ? model.context : 1; }
   std::uint64_t samples_per_unit() const { return std::uint64_t{training.local_steps} * training.batch; }
   std::uint64_t tokens_per_unit() const { return samples_per_unit() * tokens_per_sample(); }

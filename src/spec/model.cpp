@@ -28,21 +28,22 @@ void check_sizes(const ModelSpec& model) {
   const auto number = [](std::uint32_t value) { return std::to_string(value); };
   const bool transformer = model.family == Family::gpt2 || model.family == Family::albert;
   if ((transformer && model.width % model.heads != 0) || (model.family == Family::llama && model.head_width == 0)) {
-    throw BadModel("model.heads", "`heads` (" + number(model.heads) + ") must divide `width` (" + number(model.width) +
-                                      "). Try width = " + number(std::max(model.width / model.heads, 1U) * model.heads) +
-                                      ".");
+    throw BadModel("model.heads",
+                   "`heads` (" + number(model.heads) + ") must divide `width` (" + number(model.width) +
+                       "). Try width = " + number(std::max(model.width / model.heads, 1U) * model.heads) + ".");
   }
   if (model.input == Input::text && model.family != Family::graph && model.layers == 0) {
     throw BadModel("model.layers", "`layers` must be at least 1.");
   }
   if (model.input == Input::text && model.context > model.positions) {
-    throw BadModel("model.context", "`context` is over the " + number(model.positions) + " positions that the model has.");
+    throw BadModel("model.context",
+                   "`context` is over the " + number(model.positions) + " positions that the model has.");
   }
   if (model.rope.high <= model.rope.low) throw BadModel("model.rope_high", "`rope_high` must be above `rope_low`.");
-  const bool sized = model.input == Input::text ? model.vocabulary > 0
-                                                : (model.input == Input::table ? model.features > 0
-                                                                               : model.image > 0 && model.channels > 0) &&
-                                                      (model.task == Task::swav || model.outputs > 0);
+  const bool sized = model.input == Input::text
+                         ? model.vocabulary > 0
+                         : (model.input == Input::table ? model.features > 0 : model.image > 0 && model.channels > 0) &&
+                               (model.task == Task::swav || model.outputs > 0);
   if (!sized) throw BadModel("data.train", "the data gives the model no inputs, or no outputs.");
 }
 
@@ -53,7 +54,8 @@ ModelSpec default_model(Family family) {
     case Family::llama:
       return {.family = family, .activation = Activation::silu};
     case Family::albert:
-      return {.family = family, .task = Task::masked, .activation = Activation::gelu_tanh, .epsilon = 1e-12, .bias = true};
+      return {
+          .family = family, .task = Task::masked, .activation = Activation::gelu_tanh, .epsilon = 1e-12, .bias = true};
     case Family::resnet:
       return {.family = family,
               .input = Input::images,
@@ -62,7 +64,8 @@ ModelSpec default_model(Family family) {
               .activation = Activation::relu,
               .blocks = {2, 2, 2, 2}};
     case Family::mlp:
-      return {.family = family, .input = Input::table, .task = Task::classify, .layers = 2, .activation = Activation::relu};
+      return {
+          .family = family, .input = Input::table, .task = Task::classify, .layers = 2, .activation = Activation::relu};
     default:
       return {.family = family};
   }
@@ -77,7 +80,8 @@ ModelSpec completed(ModelSpec model) {
   fill(model.hidden, model.family == Family::llama ? (8 * model.width / 3 + 31) / 32 * 32 : 4 * model.width);
   fill(model.embedding, std::min(model.width, 128U));
   if (model.widths.empty()) {
-    for (std::size_t i = 0; i < model.blocks.size(); ++i) model.widths.push_back(model.width << (model.bottleneck ? i + 2 : i));
+    for (std::size_t i = 0; i < model.blocks.size(); ++i)
+      model.widths.push_back(model.width << (model.bottleneck ? i + 2 : i));
   }
   return model;
 }

@@ -90,7 +90,9 @@ Result<> check_model_keys(const CampaignFile& file, const ModelSpec* base) {
     constexpr std::string_view table = "model.";
     if (!path.starts_with(table) || path.find('.', table.size()) != std::string::npos) continue;
     const auto key = path.substr(table.size());
-    const auto idle = [&](std::string_view why) { return file.blame(path, std::format("`{}` has no effect {}.", key, why)); };
+    const auto idle = [&](std::string_view why) {
+      return file.blame(path, std::format("`{}` has no effect {}.", key, why));
+    };
     if (base != nullptr) TRY(check_against_base(file, key, ours, theirs));
     if (!takes(model.family, key)) return idle(std::format("on the family `{}`", name_of(model.family)));
     if (listed(" lora_alpha lora_targets ", key) && model.lora.rank == 0) return idle("without `lora_rank`");

@@ -39,8 +39,10 @@ void add_adapters(Graph& graph) {
     names.push_back(layer.spec.name);
     layers.push_back(&layer);
   }
-  if (layers.empty()) throw BadModel("model.lora_rank", "this model has no hidden linear layer to adapt. Use `freeze`.");
-  const auto chosen = select(names, lora.targets.empty() ? std::vector<std::string>{"*"} : lora.targets, "lora_targets");
+  if (layers.empty())
+    throw BadModel("model.lora_rank", "this model has no hidden linear layer to adapt. Use `freeze`.");
+  const auto chosen =
+      select(names, lora.targets.empty() ? std::vector<std::string>{"*"} : lora.targets, "lora_targets");
   std::map<std::string, Adapter> made;
   const auto add = [&](std::string name, std::vector<std::int64_t> shape, double deviation) {
     graph.parameters.push_back({.name = std::move(name),
@@ -87,7 +89,8 @@ void apply_tuning(Graph& graph) {
   }
   if (graph.size(TensorKind::trained) == 0) throw BadModel("model.freeze", "`freeze` leaves nothing to train.");
   if (graph.size() > limits::parameters) {
-    throw BadModel("model.lora_rank", "with its adapters, the model has more parameters than the limit of 4,000,000,000.");
+    throw BadModel("model.lora_rank",
+                   "with its adapters, the model has more parameters than the limit of 4,000,000,000.");
   }
 }
 

@@ -122,7 +122,8 @@ class WrittenGraph {
   std::string name_in_run(std::size_t i) const {
     auto name = specs_[i].name;
     for (const auto& block : blocks_) {
-      if (block.first <= i && i < block.end && !specs_[block.end].shared) name += "." + std::to_string(runs_[block.end]);
+      if (block.first <= i && i < block.end && !specs_[block.end].shared)
+        name += "." + std::to_string(runs_[block.end]);
     }
     return name;
   }
@@ -152,7 +153,8 @@ class WrittenGraph {
     };
     const auto width = graph_.shape(x).channels;
     const auto narrow = spec.heads > 0 && spec.kv_heads > 0 ? width / spec.heads * spec.kv_heads : width;
-    const auto mixed = graph_.add(spec, {project(".query", x, 0), project(".key", x, narrow), project(".value", x, narrow)});
+    const auto mixed =
+        graph_.add(spec, {project(".query", x, 0), project(".key", x, narrow), project(".value", x, narrow)});
     return project(".output", mixed, 0);
   }
 
@@ -162,7 +164,8 @@ class WrittenGraph {
   void finish() {
     for (std::size_t i = 0; i + 1 < specs_.size(); ++i) {
       graph_.blame(key_of(i));
-      if (!used_.contains(i)) graph_.refuse("nothing uses `" + specs_[i].name + "`. Name it in a later layer's `inputs`.");
+      if (!used_.contains(i))
+        graph_.refuse("nothing uses `" + specs_[i].name + "`. Name it in a later layer's `inputs`.");
     }
     graph_.blame(key_of(specs_.size() - 1));
     if (graph_.model().task == Task::swav) return add_swav_head(graph_, last_);

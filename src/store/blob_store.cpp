@@ -11,7 +11,8 @@ Result<BlobHash> FolderBlobs::put(ByteView bytes) {
   const auto hash = hash_of(bytes);
   const auto path = path_of(hash);
   TRY(make_folder(path.parent_path()));
-  // A copy that is already there is written again, as it may be damaged.
+  // Each checkpoint has the same frozen pieces. A copy that is damaged is written again.
+  if (const auto there = read_file(path, bytes.size()); there && std::ranges::equal(*there, bytes)) return hash;
   TRY(write_file(path, bytes));
   return hash;
 }

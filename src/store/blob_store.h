@@ -46,10 +46,4 @@ class MemoryBlobs : public BlobStore {
   Result<Bytes> read(const BlobHash& hash, std::uint64_t max_bytes) override;
 };
 
-// For when only the hashes are wanted.
-class NoBlobs final : public BlobSink {
- public:
-  Result<BlobHash> put(ByteView bytes) override { return hash_of(bytes); }
-};
-
 }  // namespace potluck

@@ -10,18 +10,15 @@ namespace {
 // libtorch and the process around it, before any model.
 constexpr std::uint64_t engine_bytes = 250 * limits::MiB;
 
-// Arrays of the weights' size that a unit holds: shared weights and result, working weights, the gradient twice, two
-// moments, and the products' copies.
+// Arrays of what moves that a unit holds: shared weights and result, working weights, the gradient twice, two moments,
+// and the products' copies. Of what is frozen it holds only the shared weights and a copy in 16 bits.
 constexpr std::uint64_t unit_arrays = 8;
+
+// Of a batch's inputs, with their targets or second views: made ahead, sent, received and converted.
+constexpr std::uint64_t batch_copies = 8;
 
 // A contribution's signed record in the ledger, with its share of the database's own bytes.
 constexpr std::uint64_t record_bytes = 1500;
-
-std::uint64_t bytes_in(const std::vector<Shard>& shards, std::uint32_t vocabulary) {
-  std::uint64_t bytes = 0;
-  for (const auto& shard : shards) bytes += shard_bytes(shard, vocabulary);
-  return bytes;
-}
 
 std::uint64_t hub_disk(const Campaign& campaign, const Cost& cost) {
   const auto& manifest = campaign.manifest;
@@ -32,8 +29,9 @@ std::uint64_t hub_disk(const Campaign& campaign, const Cost& cost) {
   // In floating point, because the largest manifests overflow 64 bits here.
   const auto kept = static_cast<double>(rounds) * static_cast<double>(units * cost.contribution + cost.step);
   return static_cast<std::uint64_t>(std::min(kept, 1e18)) +
-         checkpoints * (cost.weights + sizeof(float) * Stepper::state_values(campaign)) + cost.data +
-         bytes_in(manifest.data.holdout, manifest.data.tokenizer.vocabulary()) +
+         sizeof(float) * (checkpoints * (campaign.graph.moving_size() + Stepper::state_values(campaign)) +
+                          campaign.graph.size(TensorKind::frozen)) +
+         2 * (cost.data + manifest.data.holdout_bytes()) +  // as prepared, and as served
          manifest.goal.rounds * (units + 1) * record_bytes;
 }
 
@@ -43,15 +41,20 @@ Cost cost_of(const Campaign& campaign) {
   const auto& manifest = campaign.manifest;
   const auto& graph = campaign.graph;
   Cost cost{.weights = sizeof(float) * graph.size(),
-            .data = bytes_in(manifest.data.train, manifest.data.tokenizer.vocabulary()),
+            .data = manifest.data.train_bytes(),
             .contribution = PayloadFormat::upload(graph, manifest.training).max_bytes(),
             .step = PayloadFormat::download(graph, manifest.training).max_bytes(),
-            .unit_flops = flops_per_token(graph) * static_cast<double>(manifest.tokens_per_unit())};
-  const auto window = sizeof(float) * activations_per_token(graph) * manifest.model.context;
-  const auto activations = std::max(window, std::min(window * manifest.training.batch, activation_budget_bytes));
-  const auto shards = sizeof(Token) * std::min(cost.data, shards_per_unit * limits::tokens_per_shard);
-  const auto samples = 4 * sizeof(Token) * manifest.tokens_per_unit();
-  cost.volunteer_memory = engine_bytes + unit_arrays * cost.weights + activations + shards + samples;
+            .unit_flops = flops_per_sample(graph) * static_cast<double>(manifest.samples_per_unit())};
+  // The forward pass is about a third of the work.
+  cost.evaluation_flops = flops_per_sample(graph) / 3 * static_cast<double>(manifest.data.holdout_tokens()) /
+                          static_cast<double>(manifest.tokens_per_sample());
+  const auto sample = sizeof(float) * activations_per_sample(graph);
+  const auto activations = std::max(
+      sample, std::min(std::min(sample, activation_budget_bytes) * manifest.training.batch, activation_budget_bytes));
+  const auto& input = graph.layers.front().shape;
+  const auto batches = batch_copies * sizeof(float) * manifest.training.batch * input.channels * input.places();
+  cost.volunteer_memory = engine_bytes + unit_arrays * sizeof(float) * graph.moving_size() +
+                          6 * graph.size(TensorKind::frozen) + activations + batches + sampler_memory_bytes(manifest);
   // The cached weights, the copy that replaces them, and a checkpoint's pieces or the finished model.
   cost.volunteer_disk = cost.data + 3 * cost.weights;
   cost.hub_memory = engine_bytes + cost.weights + Stepper::memory_bytes(campaign);

@@ -16,6 +16,7 @@ struct Cost {
   std::uint64_t hub_memory = 0;
   std::uint64_t hub_disk = 0;
   double unit_flops = 0;
+  double evaluation_flops = 0;
 };
 
 Cost cost_of(const Campaign& campaign);

@@ -18,26 +18,37 @@ bool receive_all(int socket, Range& into) {
   return true;
 }
 
+bool each_array(auto& batch, const auto& visit) {
+  return visit(batch.tokens) && visit(batch.targets) && visit(batch.segments) && visit(batch.values) &&
+         visit(batch.labels) && visit(batch.answers);
+}
+
 }  // namespace
 
+// One write, so that the other end wakes once.
 template <class Message>
 bool send_message(int socket, const Message& message) {
-  const auto text = print_record(message);
-  const std::array<std::uint64_t, 2> sizes{text.size(), message.tokens.size()};
-  return write_all(socket, bytes_of(sizes)) && write_all(socket, bytes_of(text)) &&
-         write_all(socket, bytes_of(message.tokens));
+  Bytes bytes;
+  const auto add = [&](const auto& values) {
+    append_value(bytes, std::uint64_t{values.size()});
+    append(bytes, bytes_of(values));
+    return true;
+  };
+  return add(print_record(message)) && each_array(message.batch, add) && write_all(socket, bytes);
 }
 
 template <class Message>
 std::optional<Message> receive_message(int socket) {
-  std::array<std::uint64_t, 2> sizes{};
-  if (!receive_all(socket, sizes)) return std::nullopt;
-  std::string text(sizes[0], '\0');
-  if (!receive_all(socket, text)) return std::nullopt;
+  const auto take = [&](auto& values) {
+    std::array<std::uint64_t, 1> size{};
+    if (!receive_all(socket, size)) return false;
+    values.resize(size[0]);
+    return receive_all(socket, values);
+  };
+  std::string text;
+  if (!take(text)) return std::nullopt;
   auto message = parse_record<Message>(text, "a message");
-  if (!message) return std::nullopt;
-  message->tokens.resize(sizes[1]);
-  if (!receive_all(socket, message->tokens)) return std::nullopt;
+  if (!message || !each_array(message->batch, take)) return std::nullopt;
   return std::move(*message);
 }
 

@@ -2,53 +2,59 @@
 #pragma once
 
 #include "base/process.h"
-#include "data/tokenizer.h"
-#include "engine/generate.h"
+#include "engine/engine.h"
 
 namespace potluck {
 
-// The engine's descriptors. The memory holds the weights, then room of the same size for a unit's result.
+// The engine's descriptors. The memory holds the weights, then room for a unit's result.
 inline constexpr int engine_socket = 3;
 inline constexpr int engine_memory = 4;
 
 struct EngineSetup {
   std::string version;  // both ends come from one build
   ModelSpec model;
-  std::uint32_t vocabulary = 0;
   EngineOptions options;
 
   void fields(auto& field) {
     field("version", version);
     field("model", model);
-    field("vocabulary", vocabulary);
     field("options", options);
   }
 };
 
-// The first call is a setup. A later call with no field set is an evaluation.
+enum class EngineVerb { set_up, run_unit, take_batch, evaluate, predict, next_logits };
+constexpr auto names_of(EngineVerb) {
+  return std::to_array<std::string_view>({"set_up", "run_unit", "take_batch", "evaluate", "predict", "next_logits"});
+}
+
 struct EngineCall {
+  EngineVerb verb = EngineVerb::set_up;
+  bool load = false;  // the weights may have changed since the last call
   std::optional<EngineSetup> setup;
   std::optional<UnitTask> unit;
-  std::optional<Sampling> sampling;
-  Tokens tokens;  // these travel after the JSON
+  Batch batch;  // its arrays travel after the JSON
 
   void fields(auto& field) {
+    field("verb", verb);
+    field("load", load);
     field("setup", setup);
     field("unit", unit);
-    field("sampling", sampling);
+    field("samples", batch.samples);
   }
 };
 
 struct EngineAnswer {
   std::optional<std::string> error;
   std::uint32_t cause = 0;
+  std::optional<std::uint32_t> wanted;  // a unit is under way, and needs this step's batch
   UnitReport report;
   Score score;
-  Tokens tokens;
+  Batch batch;  // its `values` are logits
 
   void fields(auto& field) {
     field("error", error);
     field("cause", cause);
+    field("wanted", wanted);
     field("report", report);
     field("score", score);
   }

@@ -27,6 +27,13 @@ void keep_freed_memory() {
   mallopt(M_TRIM_THRESHOLD, 512 * limits::MiB);
 }
 
+Batch ask_for_batch(std::uint32_t step) {
+  send_message(engine_socket, EngineAnswer{.wanted = step});
+  auto call = receive_message<EngineCall>(engine_socket);
+  if (!call) ::_exit(0);
+  return std::move(call->batch);
+}
+
 class EngineService {
  public:
   explicit EngineService(const SharedMemory& memory)
@@ -52,19 +59,17 @@ class EngineService {
  private:
   EngineAnswer set_up(const EngineSetup& setup) {
     if (setup.version != product_version) throw std::runtime_error("the engine is of another version. Build it again.");
-    graph_ = build_graph(setup.model, setup.vocabulary);
+    graph_ = build_graph(setup.model);
     engine_ = make_torch_engine(graph_, setup.options);
     return {.report = {.arithmetic = engine_->arithmetic()}};
   }
 
   EngineAnswer compute(const EngineCall& call) {
-    engine_->load(values_.first(graph_.size()));
-    if (call.unit) {
-      const auto result = values_.subspan(graph_.size(), graph_.size() - graph_.size(TensorKind::frozen));
-      return {.report = engine_->run_unit(*call.unit, call.tokens, result)};
-    }
-    if (call.sampling) return {.tokens = generate(*engine_, graph_.context, call.tokens, *call.sampling)};
-    return {.score = engine_->evaluate(call.tokens)};
+    if (call.load) engine_->load(values_.first(graph_.size()));
+    if (call.unit) return {.report = engine_->run_unit(*call.unit, ask_for_batch, values_.subspan(graph_.size()))};
+    if (call.verb == EngineVerb::evaluate) return {.score = engine_->evaluate(call.batch)};
+    if (call.verb == EngineVerb::predict) return {.batch = {.values = engine_->predict(call.batch).logits}};
+    return {.batch = {.values = engine_->next_logits(call.batch.tokens)}};
   }
 
   std::span<float> values_;

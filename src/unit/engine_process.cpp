@@ -33,19 +33,15 @@ fs::path engine_program(Device device) {
   return device != Device::cpu && path_exists(cuda) ? cuda : folder / "potluck-engine";
 }
 
-Result<EngineProcess> EngineProcess::create(const ModelSpec& model, std::uint32_t vocabulary,
-                                            const EngineOptions& options) {
-  auto memory = TRY(SharedMemory::create(2 * sizeof(float) * build_graph(model, vocabulary).size()));
-  return EngineProcess(
-      {.version = std::string(product_version), .model = model, .vocabulary = vocabulary, .options = options},
-      std::move(memory));
+Result<EngineProcess> EngineProcess::create(const Graph& graph, const EngineOptions& options) {
+  auto memory = TRY(SharedMemory::create(sizeof(float) * (graph.size() + graph.moving_size())));
+  return EngineProcess({.version = std::string(product_version), .model = graph.model, .options = options},
+                       std::move(memory), graph.size());
 }
 
-std::span<float> EngineProcess::weights() const {
-  return {reinterpret_cast<float*>(memory_.bytes().data()), memory_.bytes().size() / sizeof(float) / 2};
+std::span<float> EngineProcess::values() const {
+  return {reinterpret_cast<float*>(memory_.bytes().data()), memory_.bytes().size() / sizeof(float)};
 }
-
-std::span<const float> EngineProcess::result() const { return {std::to_address(weights().end()), weights().size()}; }
 
 Result<Arithmetic> EngineProcess::start(const std::stop_token& stop) {
   if (child_ && !child_->poll()) return arithmetic_;
@@ -68,15 +64,19 @@ Result<Arithmetic> EngineProcess::start(const std::stop_token& stop) {
                         .settings = thread_settings(setup_.options.threads)};
     child_ = std::make_unique<ChildProcess>(TRY(ChildProcess::start(launch)));
   }
+  stale_ = true;
   arithmetic_ = TRY(exchange({.setup = setup_}, stop)).report.arithmetic;
   return arithmetic_;
 }
 
-Result<EngineAnswer> EngineProcess::exchange(const EngineCall& call, const std::stop_token& stop) {
+Result<EngineAnswer> EngineProcess::exchange(const EngineCall& call, const std::stop_token& stop,
+                                             const std::function<void()>& meanwhile) {
   std::optional<EngineAnswer> answer;
   {
     const std::stop_callback cancel(stop, [&] { ::shutdown(socket_.get(), SHUT_RDWR); });
-    if (send_message(socket_.get(), call)) answer = receive_message<EngineAnswer>(socket_.get());
+    const bool sent = send_message(socket_.get(), call);
+    if (sent && meanwhile) meanwhile();
+    if (sent) answer = receive_message<EngineAnswer>(socket_.get());
   }
   if (answer && !answer->error && !stop.stop_requested()) return std::move(*answer);
   // After any failure the next call gets a fresh process, as a GPU's errors stick.
@@ -87,21 +87,41 @@ Result<EngineAnswer> EngineProcess::exchange(const EngineCall& call, const std::
   return crash(child->wait());
 }
 
-Result<EngineAnswer> EngineProcess::call(const EngineCall& call, const std::stop_token& stop) {
+Result<EngineAnswer> EngineProcess::call(EngineCall call, const std::stop_token& stop) {
   TRY(start(stop));
+  call.load = std::exchange(stale_, false);
   return exchange(call, stop);
 }
 
-Result<UnitReport> EngineProcess::run_unit(const UnitTask& task, Tokens windows, const std::stop_token& stop) {
-  return TRY(call({.unit = task, .tokens = std::move(windows)}, stop)).report;
+Result<UnitReport> EngineProcess::run_unit(const UnitTask& task, const Batches& batches, const std::stop_token& stop) {
+  reload();
+  auto answer = TRY(call({.verb = EngineVerb::run_unit, .unit = task}, stop));
+  std::pair<std::uint32_t, Result<Batch>> ahead{task.steps, {}};
+  while (answer.wanted) {
+    const auto step = *answer.wanted;
+    auto batch = ahead.first == step ? std::exchange(ahead, {task.steps, {}}).second : batches(step);
+    if (!batch) {
+      child_.reset();  // it would wait for the batch
+      return std::unexpected(batch.error());
+    }
+    answer = TRY(exchange({.verb = EngineVerb::take_batch, .batch = std::move(*batch)}, stop, [&] {
+      if (step + 1 < task.steps) ahead = {step + 1, batches(step + 1)};
+    }));
+  }
+  return answer.report;
 }
 
-Result<Score> EngineProcess::evaluate(Tokens windows, const std::stop_token& stop) {
-  return TRY(call({.tokens = std::move(windows)}, stop)).score;
+Result<Score> EngineProcess::evaluate(const Batch& batch, const std::stop_token& stop) {
+  return TRY(call({.verb = EngineVerb::evaluate, .batch = batch}, stop)).score;
 }
 
-Result<Tokens> EngineProcess::generate(Tokens prompt, const Sampling& sampling, const std::stop_token& stop) {
-  return TRY(call({.sampling = sampling, .tokens = std::move(prompt)}, stop)).tokens;
+Result<std::vector<float>> EngineProcess::predict(const Batch& batch, const std::stop_token& stop) {
+  return TRY(call({.verb = EngineVerb::predict, .batch = batch}, stop)).batch.values;
+}
+
+Result<std::vector<float>> EngineProcess::next_logits(TokenView tokens, const std::stop_token& stop) {
+  return TRY(call({.verb = EngineVerb::next_logits, .batch = {.tokens = {tokens.begin(), tokens.end()}}}, stop))
+      .batch.values;
 }
 
 }  // namespace potluck

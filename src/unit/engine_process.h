@@ -13,29 +13,40 @@ fs::path engine_program(Device device);
 // For one thread at a time. Stopping a call's token ends it at once, with Cause::cancelled.
 class EngineProcess {
  public:
-  static Result<EngineProcess> create(const ModelSpec& model, std::uint32_t vocabulary, const EngineOptions& options);
+  using Batches = std::function<Result<Batch>(std::uint32_t step)>;
 
-  // Every call reads these. They outlast the child.
-  std::span<float> weights() const;
+  static Result<EngineProcess> create(const Graph& graph, const EngineOptions& options);
+
+  // They outlast the child. A unit reads them afresh; other calls go by what they were at the last `reload`.
+  std::span<float> weights() const { return values().first(weights_); }
+  void reload() { stale_ = true; }
 
   // Where `run_unit` leaves its values.
-  std::span<const float> result() const;
+  std::span<const float> result() const { return values().subspan(weights_); }
 
   // Shows early whether the engine can run here, and how.
   Result<Arithmetic> start(const std::stop_token& stop = {});
 
-  Result<UnitReport> run_unit(const UnitTask& task, Tokens windows, const std::stop_token& stop = {});
-  Result<Score> evaluate(Tokens windows, const std::stop_token& stop = {});
-  Result<Tokens> generate(Tokens prompt, const Sampling& sampling, const std::stop_token& stop = {});
+  Result<UnitReport> run_unit(const UnitTask& task, const Batches& batches, const std::stop_token& stop = {});
+  Result<Score> evaluate(const Batch& batch, const std::stop_token& stop = {});
+  Result<std::vector<float>> predict(const Batch& batch, const std::stop_token& stop = {});
+  Result<std::vector<float>> next_logits(TokenView tokens, const std::stop_token& stop = {});
 
  private:
-  EngineProcess(EngineSetup setup, SharedMemory memory) : setup_(std::move(setup)), memory_(std::move(memory)) {}
+  EngineProcess(EngineSetup setup, SharedMemory memory, std::size_t weights)
+      : setup_(std::move(setup)), memory_(std::move(memory)), weights_(weights) {}
 
-  Result<EngineAnswer> call(const EngineCall& call, const std::stop_token& stop);
-  Result<EngineAnswer> exchange(const EngineCall& call, const std::stop_token& stop);
+  std::span<float> values() const;
+  Result<EngineAnswer> call(EngineCall call, const std::stop_token& stop);
+
+  // `meanwhile` runs while the engine computes.
+  Result<EngineAnswer> exchange(const EngineCall& call, const std::stop_token& stop,
+                                const std::function<void()>& meanwhile = {});
 
   EngineSetup setup_;
   SharedMemory memory_;
+  std::size_t weights_;
+  bool stale_ = true;
   Descriptor socket_;
   std::unique_ptr<ChildProcess> child_;
   Arithmetic arithmetic_;

@@ -1,42 +1,61 @@
 #include "unit/evaluate.h"
 
 #include "base/text.h"
-#include "data/samples.h"
+#include "chat/chat_format.h"
+#include "unit/writer.h"
 
 namespace potluck {
+namespace {
 
-Result<> TextScorer::add(std::span<const Token> tokens, const std::stop_token& stop) {
-  rest_.append_range(tokens);
-  if (rest_.size() <= context_) return {};
-  const auto part = TRY(engine_.evaluate(tile_windows(rest_, context_), stop));
-  rest_.erase(rest_.begin(), rest_.begin() + static_cast<std::ptrdiff_t>(part.tokens));
-  score_ = {.total_loss = score_.total_loss + part.total_loss,
-            .correct = score_.correct + part.correct,
-            .tokens = score_.tokens + part.tokens};
+// A word's token holds more text than a character's, and its model is slower.
+constexpr std::uint32_t small_vocabulary = 1000;
+constexpr std::uint64_t sample_words = 48;
+constexpr std::size_t sample_bytes = 4000;
+
+// One seed throughout, so that samples differ only as the model does.
+Result<std::string> write_sample(EngineProcess& engine, const Manifest& manifest, const Tokenizer& tokenizer,
+                                 const std::stop_token& stop) {
+  const auto& prompt = manifest.policy.prompt;
+  Sampling sampling;
+  if (tokenizer.vocabulary() > small_vocabulary) sampling.tokens = sample_words;
+  Writer writer(engine, manifest.model, tokenizer, sampling);
+  if (manifest.data.encoding.kind == DataKind::text) {
+    return prompt + TRY(writer.write(TRY(writer.opening(prompt)), {}, {}, stop));
+  }
+  const auto format = TRY(ChatFormat::of(tokenizer));
+  const auto reply =
+      TRY(writer.write(TRY(format.prompt({{.role = "user", .content = prompt}})), format.reply_ends(), {}, stop));
+  return prompt + (prompt.empty() ? "" : "\n") + std::string(trimmed(reply));
+}
+
+}  // namespace
+
+Result<std::optional<Tokenizer>> tokenizer_of(const Manifest& manifest, BlobSource& blobs) {
+  const auto& spec = manifest.data.encoding.tokenizer;
+  if (!spec) return std::nullopt;
+  return TRY(load_tokenizer(blobs, *spec));
+}
+
+Result<> check_prompt(const Manifest& manifest, const std::optional<Tokenizer>& tokenizer) {
+  if (tokenizer) TRY(tokenizer->encode(manifest.policy.prompt, "`prompt`"));
   return {};
 }
 
-Result<std::string> continue_text(EngineProcess& engine, const Tokenizer& tokenizer, std::string_view prompt,
-                                  const Sampling& sampling, const std::stop_token& stop) {
-  auto tokens = TRY(tokenizer.encode(prompt, "the prompt"));
-  if (tokens.empty()) tokens.push_back(tokenizer.opening());
-  const auto written = TRY(engine.generate(std::move(tokens), sampling, stop));
-  return well_formed(tokenizer.decode(written));
-}
-
 Result<Evaluation> evaluate_campaign(EngineProcess& engine, const Manifest& manifest, BlobSource& held_out,
-                                     RoundIndex round, const std::stop_token& stop) {
+                                     const std::optional<Tokenizer>& tokenizer, RoundIndex round,
+                                     const std::stop_token& stop) {
+  engine.reload();
+  Score score;
+  TRY(each_held_out_batch(manifest, held_out, [&](const Batch& batch, auto) -> Result<> {
+    score += TRY(engine.evaluate(batch, stop));
+    return {};
+  }));
   Evaluation evaluation{.round = round};
-  TextScorer scorer(engine, manifest.model.context);
-  for (const auto& shard : manifest.data.holdout) {
-    const auto tokens = TRY(load_shard(held_out, shard, manifest.data.tokenizer.vocabulary()));
-    TRY(scorer.add(tokens, stop));
-    evaluation.loss = scorer.score().loss();
-    evaluation.accuracy = scorer.score().accuracy();
+  if (score.tokens > 0) evaluation.loss = score.loss();
+  if (score.tokens > 0 && has_accuracy(manifest.model.task)) evaluation.accuracy = score.accuracy();
+  if (tokenizer && manifest.model.task == Task::next_token) {
+    evaluation.sample = shortened(TRY(write_sample(engine, manifest, *tokenizer, stop)), sample_bytes);
   }
-  // One seed throughout, so that samples differ only as the model does.
-  const auto& prompt = manifest.policy.prompt;
-  evaluation.sample = prompt + TRY(continue_text(engine, Tokenizer(manifest.data.tokenizer), prompt, {}, stop));
   return evaluation;
 }
 

@@ -1,32 +1,21 @@
 // How good the engine's weights are, and what they write.
 #pragma once
 
+#include "data/samples.h"
 #include "ledger/details.h"
 #include "unit/engine_process.h"
 
 namespace potluck {
 
-// Scores a text that comes in parts, in windows that do not overlap.
-class TextScorer {
- public:
-  TextScorer(EngineProcess& engine, std::size_t context) : engine_(engine), context_(context) {}
+// The campaign's tokenizer, if it has one.
+Result<std::optional<Tokenizer>> tokenizer_of(const Manifest& manifest, BlobSource& blobs);
 
-  Result<> add(std::span<const Token> tokens, const std::stop_token& stop = {});
-  const Score& score() const { return score_; }
+// What a campaign's samples continue. It fails if the tokenizer cannot spell the prompt.
+Result<> check_prompt(const Manifest& manifest, const std::optional<Tokenizer>& tokenizer);
 
- private:
-  EngineProcess& engine_;
-  std::size_t context_;
-  Tokens rest_;
-  Score score_;
-};
-
-// Valid UTF-8, without the prompt.
-Result<std::string> continue_text(EngineProcess& engine, const Tokenizer& tokenizer, std::string_view prompt,
-                                  const Sampling& sampling, const std::stop_token& stop = {});
-
-// The held-out loss, if the campaign holds text out, and a sample.
+// The held-out loss, if the campaign holds data out, and a sample, if the model writes.
 Result<Evaluation> evaluate_campaign(EngineProcess& engine, const Manifest& manifest, BlobSource& held_out,
-                                     RoundIndex round, const std::stop_token& stop = {});
+                                     const std::optional<Tokenizer>& tokenizer, RoundIndex round,
+                                     const std::stop_token& stop = {});
 
 }  // namespace potluck

@@ -8,7 +8,7 @@
 namespace potluck {
 
 // An engine for this campaign's model, at its precision.
-Result<EngineProcess> engine_for(const Manifest& manifest, Device device, std::uint32_t threads);
+Result<EngineProcess> engine_for(const Campaign& campaign, Device device, std::uint32_t threads);
 
 class UnitRunner {
  public:

@@ -15,13 +15,12 @@ Stepper::Stepper(const Campaign& campaign, unsigned threads)
 
 std::size_t Stepper::state_values(const Campaign& campaign) {
   const auto trained = campaign.graph.size(TensorKind::trained);
-  const auto moving = trained + campaign.graph.size(TensorKind::statistic);
-  return moving + trained * (needs_second_moment(campaign.manifest.training) ? 2 : 1);
+  return campaign.graph.moving_size() + trained * (needs_second_moment(campaign.manifest.training) ? 2 : 1);
 }
 
 // Beside the state: the weights, the sum in 64 bits, and the mean.
 std::uint64_t Stepper::memory_bytes(const Campaign& campaign) {
-  return sizeof(float) * (4 * campaign.graph.size() + state_values(campaign));
+  return sizeof(float) * (campaign.graph.size() + 3 * campaign.graph.moving_size() + state_values(campaign));
 }
 
 Result<Step> Stepper::step(RoundIndex round, const Merge& merge) {
@@ -33,7 +32,7 @@ Result<Step> Stepper::step(RoundIndex round, const Merge& merge) {
 
   // Statistics lie after the trained tensors, and their mean change passes as it is.
   const OptimizerArrays arrays{.mean = std::span(wanted).first(trained),
-                               .weights = weights().first(trained),
+                               .weights = std::span(weights_).first(trained),
                                .first = moments.first(trained),
                                .second = moments.subspan(trained)};
   if (recipe.rule == Rule::local) {
@@ -53,7 +52,7 @@ Result<Step> Stepper::step(RoundIndex round, const Merge& merge) {
   }
   downloads_.add_to(payload->bytes, -1, error);
   downloads_.add_to(payload->bytes, 1, weights_);
-  return Step{.payload = std::move(*payload), .weights = hash_array(slices_, weights_, threads_)};
+  return Step{.payload = std::move(*payload), .weights = hash_array(slices_, weights_, threads_, &frozen_)};
 }
 
 }  // namespace potluck

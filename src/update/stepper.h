@@ -23,7 +23,10 @@ class Stepper {
 
   const PayloadFormat& uploads() const { return uploads_; }
   const Slices& slices() const { return slices_; }
-  std::span<float> weights() { return weights_; }
+  std::span<float> weights() {
+    frozen_.clear();  // the caller may write them
+    return weights_;
+  }
   std::span<const float> weights() const { return weights_; }
 
   // With the weights, all that a checkpoint needs: the error buffer, the first moment, and any second one.
@@ -41,6 +44,7 @@ class Stepper {
   PayloadFormat downloads_;
   std::vector<float> weights_;
   std::vector<float> state_;
+  FrozenHashes frozen_;
 };
 
 }  // namespace potluck

@@ -118,8 +118,9 @@ void Volunteer::handle_submitted(const Result<Bytes>& body, Time now) {
   const auto& unit = assignment_->lease.unit;
   const auto seconds = std::max(seconds_of(now - assignment_->since), 1e-3);
   const auto speed = static_cast<std::uint64_t>(static_cast<double>(campaign_.manifest.tokens_per_unit()) / seconds);
-  tell(std::format("round {}/{}, unit {}: training loss {:.3f}, {} tokens/s{}", unit.round.value + 1,
-                   campaign_.manifest.goal.rounds, unit.slot + 1, assignment_->loss, say_count(speed),
+  tell(std::format("round {}/{}, unit {}: training loss {:.3f}, {}/s{}", unit.round.value + 1,
+                   campaign_.manifest.goal.rounds, unit.slot + 1, assignment_->loss,
+                   say_count(speed, campaign_.manifest.counted()),
                    loss_ ? std::format(", held-out loss {:.3f}", *loss_) : ""));
   ++units_done_;
   failures_ = 0;

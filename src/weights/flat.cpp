@@ -40,9 +40,13 @@ Slices slices_of(std::size_t count) {
   return slices;
 }
 
-BlobHash hash_array(const Slices& slices, std::span<const float> values, unsigned threads) {
-  std::vector<BlobHash> pieces(slices.size());
-  parallel_for(slices.size(), threads, [&](std::size_t i) { pieces[i] = hash_of(bytes_of(slices[i].of(values))); });
+BlobHash hash_array(const Slices& slices, std::span<const float> values, unsigned threads, FrozenHashes* frozen) {
+  std::vector<BlobHash> pieces(slices.size() - (frozen == nullptr ? 0 : frozen->size()));
+  parallel_for(pieces.size(), threads, [&](std::size_t i) { pieces[i] = hash_of(bytes_of(slices[i].of(values))); });
+  if (frozen != nullptr) {
+    pieces.append_range(*frozen);
+    frozen->assign(pieces.end() - std::ranges::count(slices, TensorKind::frozen, &Slice::kind), pieces.end());
+  }
   return hash_of(index_of(pieces));
 }
 
@@ -61,16 +65,20 @@ Result<> load_array(BlobSource& blobs, const BlobHash& index, const Slices& slic
   if (listed.size() != index_bytes || text_of(reader.take(index_magic.size())) != index_magic) return misfit();
   for (const auto& slice : slices) {
     const auto into = slice.of(values);
-    const auto piece = TRY(blobs.get(reader.read<BlobHash>(), into.size_bytes()));
+    const auto hash = reader.read<BlobHash>();
+    if (hash_of(bytes_of(into)) == hash) continue;
+    const auto piece = TRY(blobs.get(hash, into.size_bytes()));
     if (piece.size() != into.size_bytes()) return misfit();
     std::memcpy(into.data(), piece.data(), piece.size());
   }
   return {};
 }
 
-void draw_initial_weights(const Graph& graph, std::uint64_t seed, std::span<float> weights) {
+void draw_initial_weights(const Graph& graph, std::uint64_t seed, std::span<float> weights,
+                          const std::function<bool(const Parameter&)>& wanted) {
   for (std::uint32_t lane = 0; const auto& parameter : graph.parameters) {
     Random random(seed, Stream::initial_weights, lane++);
+    if (wanted && !wanted(parameter)) continue;
     for (auto& weight : weights.subspan(parameter.offset, parameter.size())) {
       // Box and Muller's transform. Its last bits may differ between machines, so the result travels as a blob.
       const auto radius = std::sqrt(-2 * std::log(1 - random.fraction()));

@@ -7,7 +7,8 @@ namespace {
 
 Result<Manifest> manifest_of(const std::string& tables) {
   const auto file = TRY(parse_campaign_file("[data]\ntrain = [\"a.txt\"]\n" + tables, "c.toml"));
-  return file.to_manifest({.tokenizer = {.alphabet = "abc"}, .train = {{.tokens = 1'000'000}}});
+  return file.to_manifest({.encoding = {.tokenizer = TokenizerSpec{.kind = "chars", .vocabulary = 3}},
+                           .train = {{.bytes = 1'000'008, .tokens = 1'000'000}}});
 }
 
 TEST(CampaignFile, EachMistakeNamesTheFileTheLineAndWhatIsValid) {

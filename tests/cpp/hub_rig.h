@@ -9,7 +9,7 @@ namespace potluck {
 class HubRig {
  public:
   explicit HubRig(const Manifest& manifest) : campaign(must(Campaign::from(manifest))) {
-    must(start_ledger(campaign, owner_key(), ledger, blobs));
+    must(start_ledger(campaign, random_values(campaign.graph.size(), 0), owner_key(), ledger, blobs));
     restart();
   }
 

@@ -1,7 +1,6 @@
 #include "base/text.h"
 
 #include "base/json.h"
-#include "data/samples.h"
 #include "fixtures.h"
 
 namespace potluck {
@@ -39,24 +38,6 @@ TEST(Philox, MatchesItsPublishedAnswers) {
   EXPECT_EQ(philox({}, 0), (PhiloxBlock{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}));
   EXPECT_EQ(philox({0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, 0x299f31d0a4093822),
             (PhiloxBlock{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}));
-}
-
-TEST(Tokenizer, BothKindsSurviveTheirJson) {
-  const std::string text = "naïve \"日本\"\t\\ 🙂\n";
-  for (const auto kind : {TokenizerKind::chars, TokenizerKind::bytes}) {
-    const auto made = Tokenizer::covering(kind, text);
-    const auto read_back = must(Tokenizer::from_json(made.to_json(), "tokenizer.json"));
-    EXPECT_EQ(read_back.decode(must(made.encode(text, "text"))), text);
-  }
-}
-
-TEST(Tokenizer, ACharacterOutsideTheAlphabetIsNamedWithItsLine) {
-  const auto error = error_of(Tokenizer::covering(TokenizerKind::chars, "ab\n").encode("a\nbz", "a.txt"));
-  EXPECT_THAT(error, testing::AllOf(HasSubstr("a.txt:2"), HasSubstr("z")));
-}
-
-TEST(Samples, HeldOutWindowsCoverEachTargetOnce) {
-  EXPECT_EQ(tile_windows(Tokens{0, 1, 2, 3, 4, 5}, 2), (Tokens{0, 1, 2, 2, 3, 4}));
 }
 
 }  // namespace

@@ -7,9 +7,9 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_CXX_STANDARD 20)
   add_compile_options(-O2 -ffp-contract=off)
   include_directories(../..)
-  add_library(spec STATIC ../../spec/gpt2.cpp ../../spec/graph.cpp ../../spec/model.cpp ../../spec/recipe.cpp)
-  add_library(engine STATIC ../generate.cpp)
-  target_link_libraries(engine PUBLIC spec)
+  set(sources albert builder gpt2 graph heads llama mlp model recipe resnet shapes tuning written)
+  list(TRANSFORM sources REPLACE ".+" "../../spec/\\0.cpp")
+  add_library(engine STATIC ${sources})
 endif()
 
 # Found by hand, as PyTorch's own CMake package wants the whole CUDA toolkit, and nothing here is compiled for a GPU.
@@ -18,7 +18,7 @@ foreach(name torch torch_cpu c10)
   find_library(LIBRARY_${name} ${name} HINTS ${TORCH_ROOT}/lib REQUIRED)
 endforeach()
 
-add_library(engine_torch STATIC devices.cpp inner_optimizer.cpp layers.cpp torch_engine.cpp)
+add_library(engine_torch STATIC attention.cpp devices.cpp inner_optimizer.cpp layers.cpp tasks.cpp torch_engine.cpp)
 target_include_directories(engine_torch SYSTEM PRIVATE ${TORCH_INCLUDE} ${TORCH_INCLUDE}/torch/csrc/api/include)
 # libtorch has no symbol that is called, but loading it is what registers the GPU's kernels.
 target_link_libraries(engine_torch PUBLIC engine

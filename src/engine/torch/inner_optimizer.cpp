@@ -33,11 +33,13 @@ InnerOptimizer::InnerOptimizer(const Graph& graph, const OptimizerSpec& spec, co
     const auto& parameter = graph.parameters[i];
     if (parameter.kind != TensorKind::trained) continue;
     const bool muon = spec.kind == OptimizerKind::muon && parameter.role == TensorRole::hidden_matrix;
-    auto& group = muon ? muon_[parameter.shape] : others_;
-    group.push_back({.weights = all_weights[i],
-                     .gradient = gradients[i],
-                     .first = at::zeros_like(gradients[i]),
-                     .second = muon || spec.kind == OptimizerKind::sgd ? at::Tensor() : at::zeros_like(gradients[i]),
+    // Muon takes a convolution as a matrix with a row for each output.
+    const auto rows = gradients[i].view({parameter.shape.front(), -1});
+    auto& group = muon ? muon_[rows.sizes().vec()] : others_;
+    group.push_back({.weights = all_weights[i].view_as(rows),
+                     .gradient = rows,
+                     .first = at::zeros_like(rows),
+                     .second = muon || spec.kind == OptimizerKind::sgd ? at::Tensor() : at::zeros_like(rows),
                      .decay = parameter.role == TensorRole::vector ? 0 : spec.weight_decay});
   }
 }

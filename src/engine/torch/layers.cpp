@@ -1,59 +1,193 @@
 #include "engine/torch/layers.h"
 
-#include <ATen/ops/baddbmm.h>
+#include <ATen/ops/avg_pool2d.h>
+#include <ATen/ops/batch_norm.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/conv2d.h>
 #include <ATen/ops/embedding.h>
-#include <ATen/ops/full.h>
+#include <ATen/ops/empty.h>
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/layer_norm.h>
 #include <ATen/ops/linear.h>
-#include <ATen/ops/scaled_dot_product_attention.h>
+#include <ATen/ops/lstm.h>
+#include <ATen/ops/max_pool2d.h>
+#include <ATen/ops/rms_norm.h>
+#include <ATen/ops/silu.h>
+#include <ATen/ops/zeros.h>
 
-#include <cmath>
+#include "base/random.h"
+#include "engine/torch/attention.h"
 
 namespace potluck {
 namespace {
 
-// Each of (B, H, T, D). On a processor in bfloat16, plain products are several times faster than the fused kernel.
-at::Tensor attend(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values) {
-  if (!queries.is_cpu() || queries.scalar_type() == at::kFloat) {
-    return at::scaled_dot_product_attention(queries, keys, values, {}, 0.0, /*is_causal=*/true);
-  }
-  const auto length = queries.size(2);
-  const auto future = at::full({length, length}, -std::numeric_limits<float>::infinity(), queries.options()).triu(1);
-  const auto scale = 1 / std::sqrt(static_cast<double>(queries.size(3)));
-  const auto scores = at::baddbmm(future, queries.flatten(0, 1), keys.flatten(0, 1).mT(), 1, scale);
-  return scores.softmax(-1).bmm(values.flatten(0, 1)).view(queries.sizes());
-}
+constexpr double statistics_momentum = 0.1;
 
-at::Tensor causal_attention(const at::Tensor& x, std::int64_t heads) {
-  const auto parts = x.view({x.size(0), x.size(1), 3, heads, -1}).permute({2, 0, 3, 1, 4}).unbind(0);
-  return attend(parts[0], parts[1], parts[2]).transpose(1, 2).flatten(2);
-}
+at::Tensor unit_length(const at::Tensor& x) { return x.div(x.norm(2, {-1}, /*keepdim=*/true).clamp_min(1e-12)); }
 
-at::Tensor run_layer(const Layer& layer, const Tensors& inputs, const Tensors& parameters, at::ScalarType products) {
-  const auto weight = layer.weight ? parameters[*layer.weight] : at::Tensor();
-  const auto bias = layer.bias ? parameters[*layer.bias] : at::Tensor();
-  const auto& x = inputs.front();
-  switch (layer.kind) {
-    case LayerKind::tokens:
-      return x;
-    case LayerKind::embedding:
-      return at::embedding(weight, x);
-    case LayerKind::add_positions:
-      return x.add(weight.narrow(0, 0, x.size(1)));
-    case LayerKind::layer_norm:
-      return at::layer_norm(x.to(at::kFloat), {layer.width}, weight, bias, layer.epsilon);
-    case LayerKind::linear:
-      return at::linear(x.to(products), weight.to(products), bias.defined() ? bias.to(products) : bias);
-    case LayerKind::causal_attention:
-      return causal_attention(x, layer.heads);
-    case LayerKind::gelu:
-      return at::gelu(x);
-    case LayerKind::add:
-      return x.add(inputs.at(1));
+class LayerRun {
+ public:
+  LayerRun(const Graph& graph, std::size_t index, const Pass& pass)
+      : graph_(graph),
+        index_(index),
+        layer_(graph.layers[index]),
+        pass_(pass),
+        weight_(layer_.weight ? pass.parameters[*layer_.weight] : at::Tensor()),
+        bias_(layer_.bias ? pass.parameters[*layer_.bias] : at::Tensor()) {}
+
+  at::Tensor operator()(const Tensors& inputs) const {
+    const auto& x = inputs.front();
+    const auto width = layer_.shape.channels;
+    switch (layer_.spec.kind) {
+      case LayerKind::embedding:
+        return at::embedding(weight_, x);
+      case LayerKind::positions:
+        return x.add(weight_.narrow(0, pass_.memory == nullptr ? 0 : pass_.memory->tokens, x.size(1)));
+      case LayerKind::segments:
+        return x.add(at::embedding(weight_, pass_.segments.clamp_min(0)));
+      case LayerKind::linear:
+        return linear(x.to(pass_.products));
+      case LayerKind::attention:
+        return run_attention(graph_, index_, inputs, pass_);
+      case LayerKind::lstm:
+        return lstm(x.to(at::kFloat));
+      case LayerKind::layer_norm:
+        return at::layer_norm(x.to(at::kFloat), {width}, weight_, bias_, graph_.model.epsilon);
+      case LayerKind::rms_norm:
+        return at::rms_norm(x.to(at::kFloat), {width}, weight_, graph_.model.epsilon);
+      case LayerKind::batch_norm:
+        return batch_norm(x);
+      case LayerKind::dropout:
+        return pass_.training ? dropout(x, *pass_.training) : x;
+      case LayerKind::convolution:
+      case LayerKind::max_pool:
+      case LayerKind::average_pool:
+        return slide(x);
+      case LayerKind::add:
+      case LayerKind::multiply:
+      case LayerKind::concatenate:
+        return combine(inputs);
+      case LayerKind::scored:
+        return pass_.scored.defined() ? x.flatten(0, 1).index_select(0, pass_.scored) : x.flatten(0, 1);
+      default:
+        return plain(x);
+    }
   }
-  throw std::logic_error("a layer of unknown kind");
-}
+
+ private:
+  at::Tensor plain(const at::Tensor& x) const {
+    switch (layer_.spec.kind) {
+      case LayerKind::input:
+        return x;
+      case LayerKind::relu:
+        return x.relu();
+      case LayerKind::gelu:
+        return at::gelu(x);
+      case LayerKind::gelu_tanh:
+        return at::gelu(x, "tanh");
+      case LayerKind::silu:
+        return at::silu(x);
+      case LayerKind::tanh:
+        return x.tanh();
+      case LayerKind::sigmoid:
+        return x.sigmoid();
+      case LayerKind::global_pool:
+        return x.to(at::kFloat).mean({2, 3});
+      case LayerKind::first_token:
+        return x.select(1, 0);
+      case LayerKind::flatten:
+        return x.flatten(1);
+      case LayerKind::unit_length:
+        return unit_length(x.to(at::kFloat));
+      default:
+        throw std::logic_error("a layer of unknown kind");
+    }
+  }
+
+  at::Tensor for_product(std::optional<std::size_t> parameter) const {
+    if (!parameter) return {};
+    const bool ready = !pass_.cast.empty() && pass_.cast[*parameter].defined();
+    return ready ? pass_.cast[*parameter] : pass_.parameters[*parameter].to(pass_.products);
+  }
+
+  at::Tensor linear(const at::Tensor& x) const {
+    // SwAV's scores are cosines, which Sinkhorn's exponential needs to more places than bfloat16 has.
+    if (graph_.model.task == Task::swav && index_ + 1 == graph_.layers.size()) {
+      return at::linear(x.to(at::kFloat), unit_length(weight_));
+    }
+    auto y = at::linear(x, for_product(layer_.weight), for_product(layer_.bias));
+    if (!layer_.adapter) return y;
+    const auto& lora = graph_.model.lora;
+    const auto narrow = at::linear(x, for_product(layer_.adapter->a));
+    return y.add(at::linear(narrow, for_product(layer_.adapter->b)), lora.alpha / lora.rank);
+  }
+
+  at::Tensor slide(const at::Tensor& x) const {
+    const auto twice = [](std::int64_t side) { return std::array{side, side}; };
+    const auto kernel = twice(layer_.spec.kernel);
+    const auto stride = twice(layer_.spec.stride);
+    const auto padding = twice(layer_.spec.padding.value_or(0));
+    if (layer_.spec.kind == LayerKind::max_pool) return at::max_pool2d(x, kernel, stride, padding);
+    if (layer_.spec.kind == LayerKind::average_pool) return at::avg_pool2d(x, kernel, stride, padding);
+    // With channels last, neither oneDNN nor cuDNN has to reorder the image for each layer.
+    const auto last = [](const at::Tensor& each) {
+      return each.to(each.options(), false, false, at::MemoryFormat::ChannelsLast);
+    };
+    return at::conv2d(last(x.to(pass_.products)), last(for_product(layer_.weight)), for_product(layer_.bias), stride,
+                      at::IntArrayRef(padding));
+  }
+
+  at::Tensor batch_norm(const at::Tensor& x) const {
+    // One value alone has no variance.
+    const bool moves = pass_.training && graph_.parameters[layer_.more[0]].kind == TensorKind::statistic &&
+                       x.numel() > layer_.shape.channels;
+    return at::batch_norm(x, weight_, bias_, pass_.parameters[layer_.more[0]], pass_.parameters[layer_.more[1]], moves,
+                          statistics_momentum, graph_.model.epsilon, /*cudnn_enabled=*/true);
+  }
+
+  at::Tensor lstm(const at::Tensor& x) const {
+    const auto zeros = at::zeros({1, x.size(0), layer_.shape.channels}, x.options());
+    const bool goes_on = pass_.memory != nullptr && pass_.memory->tokens > 0;
+    const auto before = goes_on ? pass_.memory->layers[index_] : std::array{zeros, zeros};
+    const Tensors tensors{weight_, pass_.parameters[layer_.more[0]], bias_, at::zeros(bias_.sizes(), x.options())};
+    auto [y, output, cell] = at::lstm(x, before, tensors, /*has_biases=*/true, /*num_layers=*/1, /*dropout=*/0,
+                                      pass_.training.has_value(), /*bidirectional=*/false, /*batch_first=*/true);
+    if (pass_.memory != nullptr) pass_.memory->layers[index_] = {output, cell};
+    return y;
+  }
+
+  at::Tensor dropout(const at::Tensor& x, const Chance& chance) const {
+    const auto keep = at::empty(x.sizes(), at::kBool);
+    const auto count = static_cast<std::uint64_t>(x.numel() / x.size(0));
+    const auto threshold = static_cast<std::uint64_t>(layer_.spec.rate * 65'536);
+    const Random seeds(chance.seed, Stream::dropout, static_cast<std::uint32_t>(index_));
+    auto* next = keep.data_ptr<bool>();
+    for (std::int64_t sample = 0; sample < x.size(0); ++sample) {
+      Random random(seeds.at(chance.first_sample + sample), Stream::dropout);
+      for (std::uint64_t i = 0, bits = 0; i < count; ++i, bits >>= 16) {
+        if (i % 4 == 0) bits = random.next();
+        *next++ = (bits & 0xFFFF) >= threshold;
+      }
+    }
+    return x.mul(keep.to(x.options())).div(1 - layer_.spec.rate);
+  }
+
+  at::Tensor combine(const Tensors& inputs) const {
+    if (layer_.spec.kind == LayerKind::concatenate)
+      return at::cat(inputs, layer_.shape.form == Shape::Form::image ? 1 : -1);
+    auto y = inputs.front();
+    for (std::size_t i = 1; i < inputs.size(); ++i)
+      y = layer_.spec.kind == LayerKind::add ? y.add(inputs[i]) : y.mul(inputs[i]);
+    return y;
+  }
+
+  const Graph& graph_;
+  std::size_t index_;
+  const Layer& layer_;
+  const Pass& pass_;
+  at::Tensor weight_;
+  at::Tensor bias_;
+};
 
 }  // namespace
 
@@ -62,27 +196,31 @@ Tensors views_of(const Graph& graph, const at::Tensor& flat) {
   for (const auto& parameter : graph.parameters) {
     const auto offset = static_cast<std::int64_t>(parameter.offset);
     const auto size = static_cast<std::int64_t>(parameter.size());
-    views.push_back(offset < flat.numel() ? flat.narrow(0, offset, size).view(parameter.shape) : at::Tensor());
+    // Apart for autograd, which would otherwise take a change to a statistic for a change to every tensor.
+    views.push_back(offset < flat.numel() ? flat.narrow(0, offset, size).view(parameter.shape).variable_data()
+                                          : at::Tensor());
   }
   return views;
 }
 
-at::Tensor forward(const Graph& graph, const Tensors& parameters, const at::Tensor& tokens, at::ScalarType products) {
+Outputs forward(const Graph& graph, const Pass& pass) {
   std::vector<std::size_t> readers(graph.layers.size());
   for (const auto& layer : graph.layers) {
     for (const auto input : layer.inputs) ++readers[input];
   }
   Tensors outputs;
-  for (const auto& layer : graph.layers) {
-    Tensors inputs = layer.kind == LayerKind::tokens ? Tensors{tokens} : Tensors{};
-    for (const auto input : layer.inputs) {
+  for (std::size_t i = 0; i < graph.layers.size(); ++i) {
+    Tensors inputs = i == 0 ? Tensors{pass.input} : Tensors{};
+    for (const auto input : graph.layers[i].inputs) {
       inputs.push_back(outputs[input]);
       // Frees what the backward pass has no use for.
       if (--readers[input] == 0) outputs[input].reset();
     }
-    outputs.push_back(run_layer(layer, inputs, parameters, products));
+    outputs.push_back(LayerRun(graph, i, pass)(inputs));
   }
-  return outputs.back().to(at::kFloat);
+  if (pass.memory != nullptr) pass.memory->tokens += pass.input.size(1);
+  return {.logits = outputs.back().to(at::kFloat),
+          .order = graph.order ? outputs[*graph.order].to(at::kFloat) : at::Tensor()};
 }
 
 }  // namespace potluck

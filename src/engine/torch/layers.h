@@ -12,7 +12,35 @@ using Tensors = std::vector<at::Tensor>;
 // Each parameter's part of a flat array. An array that ends before a parameter gives it an undefined tensor.
 Tensors views_of(const Graph& graph, const at::Tensor& flat);
 
-// (B, T) -> (B, T, V). Matrix products run in `products`; the residual stream, norms and logits stay in 32 bits.
-at::Tensor forward(const Graph& graph, const Tensors& parameters, const at::Tensor& tokens, at::ScalarType products);
+// What earlier tokens left in each layer: attention's keys and values, or an LSTM's output and cell.
+struct Memory {
+  std::int64_t tokens = 0;
+  std::vector<std::array<at::Tensor, 2>> layers;
+};
+
+// Decides dropout, whichever device computes and however the batch is split.
+struct Chance {
+  std::uint64_t seed = 0;
+  std::uint64_t first_sample = 0;  // counted through the unit
+};
+
+// One run through a graph. Matrix products run in `products`; norms of sequences and the outputs stay in 32 bits.
+struct Pass {
+  Tensors parameters;
+  Tensors cast;  // frozen matrices that are in `products` already; it may be empty
+  at::ScalarType products = at::kFloat;
+  std::optional<Chance> training;
+  at::Tensor input;
+  at::Tensor segments;  // (B, T), under the task `masked`
+  at::Tensor scored;    // (N): the places among B × T whose logits are wanted; all if undefined
+  Memory* memory = nullptr;
+};
+
+struct Outputs {
+  at::Tensor logits;  // (N, outputs)
+  at::Tensor order;   // (B, 2), in an ALBERT
+};
+
+Outputs forward(const Graph& graph, const Pass& pass);
 
 }  // namespace potluck

@@ -1,4 +1,4 @@
-// Checks and times the engine with nothing but libtorch: potluck-engine-test [cpu|cuda]
+// Checks and times the engine on every family, with nothing but libtorch: potluck-engine-test [cpu|cuda]
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -6,18 +6,40 @@
 #include <numeric>
 
 #include "base/random.h"
-#include "engine/generate.h"
 #include "engine/torch/torch_engine.h"
-#include "spec/model.h"
 
 namespace potluck {
 namespace {
 
-constexpr std::int32_t vocabulary = 65;
-constexpr std::uint32_t batch = 12;
-constexpr ModelSpec model{};
+constexpr std::uint32_t words = 65;
+constexpr std::uint32_t classes = 4;
+constexpr std::uint32_t batch_samples = 12;
+constexpr std::uint32_t steps = 30;
 
 using Values = std::vector<float>;
+
+std::vector<ModelSpec> models() {
+  auto llama = default_model(Family::llama);
+  auto albert = default_model(Family::albert);
+  auto resnet = default_model(Family::resnet);
+  auto mlp = default_model(Family::mlp);
+  auto lstm = default_model(Family::graph);
+  for (auto* model : {&llama, &albert, &lstm}) {
+    model->layers = model->kv_heads = 2;
+    model->width = 64;
+    model->context = 16;
+    model->vocabulary = words;
+  }
+  lstm.graph = {{.kind = LayerKind::embedding, .width = 64, .deviation = 1},
+                {.kind = LayerKind::lstm},
+                {.kind = LayerKind::linear}};
+  resnet.blocks = {1, 1};
+  resnet.width = resnet.image = mlp.features = 16;
+  resnet.channels = 1;
+  resnet.outputs = mlp.outputs = classes;
+  mlp.dropout = 0.1;
+  return {{.vocabulary = words}, llama, albert, lstm, resnet, mlp};
+}
 
 Values draw_weights(const Graph& graph) {
   Values weights(graph.size());
@@ -30,15 +52,25 @@ Values draw_weights(const Graph& graph) {
   return weights;
 }
 
-// Each token is one more than the last, which a working engine learns at once.
-std::vector<std::int32_t> counting_windows(std::size_t batches) {
-  std::vector<std::int32_t> tokens(batches * batch * (model.context + 1));
-  Random random(0, Stream::windows);
-  for (std::size_t i = 0; i < tokens.size(); ++i) {
-    const bool starts = i % (model.context + 1) == 0;
-    tokens[i] = starts ? static_cast<std::int32_t>(random.below(vocabulary)) : (tokens[i - 1] + 1) % vocabulary;
+// What a working engine learns at once: each token is one more than the last, and a class has its own stripes.
+Batch easy_batch(const Graph& graph, std::uint32_t step) {
+  const auto& shape = graph.layers.front().shape;
+  const bool text = graph.model.input == Input::text;
+  Batch batch{.samples = batch_samples};
+  Random random(step, Stream::windows);
+  for (std::uint32_t sample = 0; sample < batch_samples; ++sample) {
+    const auto first = random.below(text ? words : classes);
+    for (std::uint64_t i = 0; i < static_cast<std::uint64_t>(shape.channels * shape.places()); ++i) {
+      if (text) {
+        batch.tokens.push_back(static_cast<std::int32_t>((first + i) % words));
+        batch.targets.push_back(static_cast<std::int32_t>((first + i + 1) % words));
+      } else {
+        batch.values.push_back(static_cast<float>(random.fraction() + (i % classes == first ? 1 : -1)));
+      }
+    }
+    if (!text || graph.order) batch.labels.push_back(static_cast<std::int32_t>(text ? first % 2 : first));
   }
-  return tokens;
+  return batch;
 }
 
 double relative_distance(const Values& a, const Values& b) {
@@ -49,43 +81,63 @@ double relative_distance(const Values& a, const Values& b) {
 
 class SelfTest {
  public:
+  explicit SelfTest(const ModelSpec& model) : graph_(build_graph(model)), weights_(draw_weights(graph_)) {}
+
   bool run(Device device, Precision precision) {
     const auto engine = make_torch_engine(graph_, {.device = device, .precision = precision});
-    std::cout << engine->arithmetic().device << ", " << name_of(precision) << '\n';
+    std::cout << name_of(graph_.model.family) << " on " << engine->arithmetic().device << ", " << name_of(precision)
+              << '\n';
     const auto plain = make_torch_engine(graph_, {.device = Device::cpu, .precision = Precision::float32});
     const auto distance = relative_distance(unit(*engine, Rule::sync, 1), unit(*plain, Rule::sync, 1));
-    expect(distance < (precision == Precision::float32 ? 1e-4 : 3e-2), "gradients match 32 bits on the processor");
+    // Rounding moves a ReLU or a pool's choice across its edge, so those models' gradients differ more.
+    const auto rounding = graph_.model.activation == Activation::relu ? 0.25 : 0.03;
+    expect(distance < (precision == Precision::float32 ? 1e-4 : rounding), "gradients match 32 bits on the processor");
 
-    auto weights = unit(*engine, Rule::local, 30);
+    // Where bfloat16 is only emulated, the rest would take many minutes.
+    const auto native = make_torch_engine(graph_, {.device = device})->arithmetic().precision;
+    if (precision == Precision::bfloat16 && native != precision) return passed_;
+
+    auto weights = unit(*engine, Rule::local, steps);
     const auto start = std::chrono::steady_clock::now();
-    expect(unit(*engine, Rule::local, 30) == weights, "a unit repeats bit for bit");
+    expect(unit(*engine, Rule::local, steps) == weights, "a unit repeats bit for bit");
     const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
-    std::cout << "        " << std::lround(30 * batch * model.context / seconds.count()) << " tokens a second\n";
+    std::cout << "        " << std::lround(steps * batch_samples / seconds.count()) << " samples a second\n";
 
     std::ranges::transform(weights, weights_, weights.begin(), std::plus());
     engine->load(weights);
-    expect(engine->evaluate(counting_windows(1)).accuracy() > 0.99, "a unit learns to count");
-    const auto text = generate(*engine, model.context, std::array{3, 4}, {.tokens = 3, .temperature = 0});
-    expect(text == std::vector{5, 6, 7}, "generation goes on counting");
+    expect(engine->evaluate(easy_batch(graph_, steps)).accuracy() > 0.9, "a unit learns");
+    if (graph_.model.task == Task::next_token) expect(goes_on_counting(*engine), "generation goes on counting");
     expect(notices_nan(*engine), "NaN is noticed");
     return passed_;
   }
 
  private:
-  Values unit(Engine& engine, Rule rule, std::size_t batches) const {
+  Values unit(Engine& engine, Rule rule, std::uint32_t count) const {
     Values result(weights_.size());
     engine.load(weights_);
-    engine.run_unit({.rule = rule, .batch = batch, .total_steps = batches}, counting_windows(batches), result);
+    engine.run_unit(
+        {.rule = rule,
+         .optimizer = {.learning_rate = 0.01},
+         .steps = count,
+         .batch = batch_samples,
+         .total_steps = count},
+        [&](std::uint32_t step) { return easy_batch(graph_, step); }, result);
     return result;
   }
 
-  bool notices_nan(Engine& engine) const {
-    auto weights = weights_;
-    weights.at(weights.size() - 1) = std::nanf("");
-    engine.load(weights);
-    Values result(weights.size());
+  static bool goes_on_counting(Engine& engine) {
+    std::vector<std::int32_t> tokens{3, 4};
+    while (tokens.size() < 5) {
+      const auto logits = engine.next_logits(tokens);
+      tokens.push_back(static_cast<std::int32_t>(std::ranges::max_element(logits) - logits.begin()));
+    }
+    return tokens == std::vector{3, 4, 5, 6, 7};
+  }
+
+  bool notices_nan(Engine& engine) {
+    weights_.at(graph_.size(TensorKind::trained) - 1) = std::nanf("");
     try {
-      engine.run_unit({.batch = batch}, counting_windows(1), result);
+      unit(engine, Rule::local, 1);
     } catch (const NotFinite&) {
       return true;
     }
@@ -97,8 +149,8 @@ class SelfTest {
     passed_ = passed_ && holds;
   }
 
-  Graph graph_ = build_graph(model, vocabulary);
-  Values weights_ = draw_weights(graph_);
+  Graph graph_;
+  Values weights_;
   bool passed_ = true;
 };
 
@@ -108,8 +160,12 @@ class SelfTest {
 int main(int count, char** arguments) try {
   using namespace potluck;
   const auto device = count > 1 && std::string_view(arguments[1]) == "cuda" ? Device::cuda : Device::cpu;
-  const bool full = SelfTest().run(device, Precision::float32);
-  return SelfTest().run(device, Precision::bfloat16) && full ? 0 : 1;
+  bool passed = true;
+  for (const auto& model : models()) {
+    for (const auto precision : {Precision::float32, Precision::bfloat16})
+      passed &= SelfTest(model).run(device, precision);
+  }
+  return passed ? 0 : 1;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

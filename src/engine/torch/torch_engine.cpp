@@ -1,9 +1,7 @@
 #include "engine/torch/torch_engine.h"
 
-#include <ATen/ops/cross_entropy_loss.h>
-#include <ATen/ops/from_blob.h>
+#include <ATen/ops/full.h>
 #include <ATen/ops/zeros.h>
-#include <c10/core/GradMode.h>
 #include <torch/csrc/autograd/autograd.h>
 
 #include <algorithm>
@@ -11,6 +9,7 @@
 
 #include "engine/torch/devices.h"
 #include "engine/torch/inner_optimizer.h"
+#include "engine/torch/tasks.h"
 
 namespace potluck {
 namespace {
@@ -18,20 +17,20 @@ namespace {
 // A GPU that has less than this shows it by running out, and the batch is then split further.
 constexpr std::uint64_t gpu_activation_budget_bytes = 8 * activation_budget_bytes;
 
-// Larger batches fall out of a processor's cache, and evaluate more slowly.
-constexpr std::int64_t evaluation_tokens = 2048;
-
-// Shares the memory. libtorch has no read-only tensors, so take care not to write through it.
-template <class T>
-at::Tensor tensor_over(std::span<T> values) {
-  using Value = std::remove_const_t<T>;
-  return at::from_blob(const_cast<Value*>(values.data()), {static_cast<std::int64_t>(values.size())},
-                       c10::CppTypeToScalarType<Value>::value);
+void append(std::vector<float>& to, const at::Tensor& values) {
+  if (!values.defined()) return;
+  to.resize(to.size() + values.numel());
+  tensor_over(std::span(to).last(values.numel())).copy_(values.flatten());
 }
 
-at::Tensor total_loss(const at::Tensor& logits, const at::Tensor& targets) {
-  return at::cross_entropy_loss(logits.flatten(0, 1), targets.flatten(), {}, at::Reduction::Sum);
-}
+// A unit's own copy of what moves. What is frozen stays where it was loaded.
+struct Working {
+  at::Tensor weights;
+  at::Tensor gradient;  // of the trained tensors
+  Pass pass;
+  Tensors leaves;
+  Tensors sums;  // each leaf's part of `gradient`
+};
 
 class TorchEngine final : public Engine {
  public:
@@ -40,109 +39,145 @@ class TorchEngine final : public Engine {
         hardware_(claim_hardware(options)),
         products_(hardware_.arithmetic.precision == Precision::bfloat16 ? at::kBFloat16 : at::kFloat) {
     const auto budget = hardware_.device.is_cuda() ? gpu_activation_budget_bytes : activation_budget_bytes;
-    const auto window_bytes = sizeof(float) * activations_per_token(graph_) * graph_.context;
-    micro_batch_ = std::max<std::int64_t>(1, static_cast<std::int64_t>(budget / window_bytes));
+    const auto sample_bytes = sizeof(float) * activations_per_sample(graph_);
+    micro_batch_ = std::max<std::int64_t>(1, static_cast<std::int64_t>(budget / sample_bytes));
   }
 
   Arithmetic arithmetic() const override { return hardware_.arithmetic; }
 
-  void load(std::span<const float> weights) override { weights_ = tensor_over(weights).to(hardware_.device); }
+  void load(std::span<const float> weights) override {
+    weights_ = tensor_over(weights).to(hardware_.device);
+    parameters_ = views_of(graph_, weights_);
+    remembered_.clear();
+  }
 
-  UnitReport run_unit(const UnitTask& task, TokenView windows, std::span<float> result) override {
-    micro_batch_ = std::min<std::int64_t>(micro_batch_, task.batch);
-    const auto batches = on_device(windows).view({-1, task.batch, graph_.context + 1});
+  UnitReport run_unit(const UnitTask& task, const BatchSource& batches, std::span<float> result) override {
     while (true) {
+      const auto micro_batch = std::min<std::int64_t>(micro_batch_, task.batch);
       try {
-        const auto out = tensor_over(result);
-        UnitReport report{.loss = task.rule == Rule::local ? descend(task, batches, out) : accumulate(batches, out),
-                          .arithmetic = hardware_.arithmetic};
-        report.arithmetic.micro_batch = static_cast<std::uint32_t>(micro_batch_);
+        UnitReport report{.loss = train(task, batches, tensor_over(result)), .arithmetic = hardware_.arithmetic};
+        report.arithmetic.micro_batch = static_cast<std::uint32_t>(micro_batch);
         return report;
       } catch (const c10::OutOfMemoryError&) {
-        if (micro_batch_ == 1) throw;
-        micro_batch_ /= 2;
+        if (micro_batch == 1) throw;
+        micro_batch_ = micro_batch / 2;
       }
     }
   }
 
-  Score evaluate(TokenView windows) override {
-    const auto parameters = views_of(graph_, weights_);
-    const auto size = std::max<std::int64_t>(1, evaluation_tokens / graph_.context);
-    Score score;
-    for (const auto& batch : on_device(windows).view({-1, graph_.context + 1}).split(size)) {
-      const auto logits = forward(graph_, parameters, inputs_of(batch), at::kFloat);
-      const auto targets = targets_of(batch);
-      score.total_loss += total_loss(logits, targets).item<double>();
-      score.correct += logits.argmax(-1).eq(targets).sum().item<std::int64_t>();
-      score.tokens += targets.numel();
-    }
+  Score evaluate(const Batch& batch) override {
+    Score score{.tokens = static_cast<std::uint64_t>(count_targets(batch))};
+    Pass pass{.parameters = parameters_};
+    each_part(batch, pass, [&](const Samples& samples, const Outputs& outputs) {
+      score.total_loss += samples.loss(outputs).item<double>();
+      score.correct += samples.correct(outputs);
+    });
     if (!std::isfinite(score.total_loss)) throw NotFinite("the loss is not finite");
     return score;
   }
 
-  std::vector<float> logits(TokenView tokens) override {
-    const auto all = forward(graph_, views_of(graph_, weights_), on_device(tokens).unsqueeze(0), at::kFloat);
-    std::vector<float> values(all.numel());
-    tensor_over(std::span(values)).copy_(all.flatten());
-    return values;
+  Prediction predict(const Batch& batch) override {
+    Prediction prediction;
+    Pass pass{.parameters = parameters_};
+    each_part(batch, pass, [&](const Samples&, const Outputs& outputs) {
+      append(prediction.logits, outputs.logits);
+      append(prediction.order, outputs.order);
+    });
+    return prediction;
+  }
+
+  std::vector<float> next_logits(TokenView tokens) override {
+    auto known = std::exchange(remembered_, {});
+    if (known.empty() || known.size() >= tokens.size() || !std::ranges::equal(known, tokens.first(known.size()))) {
+      known.clear();
+      memory_ = {.layers = decltype(memory_.layers)(graph_.layers.size())};
+    }
+    const auto fresh = tensor_over(tokens.subspan(known.size())).to(hardware_.device, at::kLong);
+    const Pass pass{.parameters = parameters_,
+                    .input = fresh.unsqueeze(0),
+                    .scored = at::full({1}, fresh.size(0) - 1, fresh.options()),
+                    .memory = &memory_};
+    std::vector<float> logits;
+    append(logits, forward(graph_, pass).logits);
+    remembered_.assign(tokens.begin(), tokens.end());
+    return logits;
   }
 
  private:
-  at::Tensor on_device(TokenView tokens) const { return tensor_over(tokens).to(hardware_.device, at::kLong); }
-  at::Tensor inputs_of(const at::Tensor& batch) const { return batch.narrow(1, 0, graph_.context); }
-  at::Tensor targets_of(const at::Tensor& batch) const { return batch.narrow(1, 1, graph_.context); }
-
-  at::Tensor zero_gradient() const {
-    const auto size = graph_.size(TensorKind::trained) + graph_.size(TensorKind::statistic);
-    return at::zeros({static_cast<std::int64_t>(size)}, weights_.options());
+  // Parts of even size, as batch norm does badly on a small remainder.
+  void each_part(const Batch& batch, Pass& pass, const auto& visit) const {
+    std::int64_t first = 0;
+    for (auto parts = (batch.samples + micro_batch_ - 1) / micro_batch_; parts > 0; --parts) {
+      const auto count = (batch.samples - first) / parts;
+      const Samples samples(graph_, batch, first, count, hardware_.device);
+      samples.feed(pass);
+      visit(samples, forward(graph_, pass));
+      first += count;
+      if (pass.training) pass.training->first_sample += pass.input.size(0);
+    }
   }
 
-  // Adds the gradient of the batch's mean loss, and yields that loss.
-  double add_gradient(const at::Tensor& weights, const at::Tensor& batch, const at::Tensor& gradient) const {
-    auto parameters = views_of(graph_, weights);
-    const auto gradients = views_of(graph_, gradient);
-    Tensors leaves;
-    Tensors sums;
-    for (std::size_t i = 0; i < parameters.size(); ++i) {
-      if (graph_.parameters[i].kind != TensorKind::trained) continue;
-      parameters[i] = parameters[i].detach().requires_grad_();
-      leaves.push_back(parameters[i]);
-      sums.push_back(gradients[i]);
+  Working begin_unit(const UnitTask& task) const {
+    Working working{
+        .weights = weights_.narrow(0, 0, static_cast<std::int64_t>(graph_.moving_size())).clone(),
+        .gradient = at::zeros({static_cast<std::int64_t>(graph_.size(TensorKind::trained))}, weights_.options())};
+    auto& pass = working.pass = {.parameters = views_of(graph_, working.weights),
+                                 .cast = Tensors(graph_.parameters.size()),
+                                 .products = products_,
+                                 .training = Chance{.seed = task.seed}};
+    const auto gradients = views_of(graph_, working.gradient);
+    for (std::size_t i = 0; i < graph_.parameters.size(); ++i) {
+      const auto& parameter = graph_.parameters[i];
+      if (parameter.kind == TensorKind::frozen) {
+        pass.parameters[i] = parameters_[i];
+        pass.cast[i] = parameters_[i].to(products_);
+      } else if (parameter.kind == TensorKind::trained) {
+        working.leaves.push_back(pass.parameters[i].requires_grad_());
+        working.sums.push_back(gradients[i]);
+      }
     }
+    return working;
+  }
+
+  // Adds the gradient of the batch's mean loss, and yields that loss without sentence order's.
+  double add_gradient(Working& working, const Batch& batch) const {
+    const auto targets = std::max<std::int64_t>(1, count_targets(batch));
     double mean = 0;
-    for (const auto& part : batch.split(micro_batch_)) {
-      const auto logits = forward(graph_, parameters, inputs_of(part), products_);
-      const auto loss = total_loss(logits, targets_of(part)).div(batch.size(0) * graph_.context);
-      const auto found = torch::autograd::grad({loss}, leaves);
-      for (std::size_t i = 0; i < found.size(); ++i) sums[i].add_(found[i]);
+    each_part(batch, working.pass, [&](const Samples& samples, const Outputs& outputs) {
+      const auto loss = samples.loss(outputs).div(targets);
+      const auto order = samples.order_loss(outputs);
+      const auto found = torch::autograd::grad({order.defined() ? loss.add(order, 1.0 / batch.samples) : loss},
+                                               working.leaves, {}, std::nullopt, false, /*allow_unused=*/true);
+      for (std::size_t i = 0; i < found.size(); ++i) {
+        if (found[i].defined()) working.sums[i].add_(found[i]);
+      }
       mean += loss.item<double>();
-    }
+    });
     if (!std::isfinite(mean)) throw NotFinite("the loss is not finite");
     return mean;
   }
 
-  double accumulate(const at::Tensor& batches, const at::Tensor& out) const {
-    const auto gradient = zero_gradient();
+  double train(const UnitTask& task, const BatchSource& batches, const at::Tensor& out) const {
+    auto working = begin_unit(task);
+    const auto& gradient = working.gradient;
+    std::optional<InnerOptimizer> optimizer;
+    if (task.rule == Rule::local) optimizer.emplace(graph_, task.optimizer, working.weights, gradient, products_);
     double loss = 0;
-    for (const auto& batch : batches.unbind(0)) loss += add_gradient(weights_, batch, gradient);
-    out.copy_(gradient.div_(batches.size(0)));
-    return loss / static_cast<double>(batches.size(0));
-  }
-
-  double descend(const UnitTask& task, const at::Tensor& batches, const at::Tensor& out) const {
-    const auto weights = weights_.clone();
-    const auto gradient = zero_gradient();
-    InnerOptimizer optimizer(graph_, task.optimizer, weights, gradient, products_);
-    double loss = 0;
-    for (auto step = task.first_step; const auto& batch : batches.unbind(0)) {
-      loss += add_gradient(weights, batch, gradient.zero_());
+    for (std::uint32_t step = 0; step < task.steps; ++step) {
+      loss += add_gradient(working, batches(step));
+      if (!optimizer) continue;
       const auto norm = gradient.norm().item<double>();
       if (!std::isfinite(norm)) throw NotFinite("the gradient is not finite");
       if (task.optimizer.clip > 0 && norm > task.optimizer.clip) gradient.mul_(task.optimizer.clip / norm);
-      optimizer.step(learning_rate_at(task.optimizer, step++, task.total_steps));
+      optimizer->step(learning_rate_at(task.optimizer, task.first_step + step, task.total_steps));
+      gradient.zero_();
     }
-    out.copy_(weights.sub_(weights_).narrow(0, 0, out.numel()));
-    return loss / static_cast<double>(batches.size(0));
+    const auto change = working.weights.sub_(weights_.narrow(0, 0, out.numel()));
+    if (!optimizer) change.narrow(0, 0, gradient.numel()).copy_(gradient.div_(task.steps));
+    // A variance may honestly jump by more than a payload can carry. It then gets there over several rounds.
+    change.slice(0, gradient.numel()).clamp_(-limits::value_magnitude / 2, limits::value_magnitude / 2);
+    out.copy_(change);
+    return loss / task.steps;
   }
 
   Graph graph_;
@@ -150,6 +185,9 @@ class TorchEngine final : public Engine {
   at::ScalarType products_;
   std::int64_t micro_batch_ = 1;
   at::Tensor weights_;
+  Tensors parameters_;
+  std::vector<std::int32_t> remembered_;  // the tokens that `memory_` holds
+  Memory memory_;
 };
 
 }  // namespace

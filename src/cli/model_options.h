@@ -1,0 +1,27 @@
+// Options of the commands that use a finished model.
+#pragma once
+
+#include "cli/shared_options.h"
+#include "unit/writer.h"
+
+namespace potluck {
+
+struct ModelOptions {
+  std::string name;
+  MachineOptions machine;
+
+  void add_to(std::vector<Option>& options);
+
+  // It must have been trained for one of `tasks`. `verb` is what the command would have it do.
+  Result<ModelFolder> open(std::initializer_list<Task> tasks, std::string_view verb, const std::stop_token& stop) const;
+
+  // An engine that holds the folder's weights.
+  Result<EngineProcess> engine_for(const ModelFolder& folder) const;
+};
+
+void add_sampling_options(std::vector<Option>& options, Sampling& sampling);
+
+// Shows text as it is written. False once nobody reads it.
+bool show_written(std::string_view text);
+
+}  // namespace potluck

@@ -1,0 +1,119 @@
+"""Each kind of model and data, from `init` to its use."""
+
+import json
+import re
+import subprocess
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from samples import write_cifar, write_conversations, write_table
+
+from tools.processes import POTLUCK, ROOT
+
+TABLE = {"model": {"family": "mlp", "width": 32}, "training": {"local_steps": 20, "learning_rate": 0.01}}
+TABLE |= {"data": {"train": "shapes.csv", "label": "kind", "ignore": "price"}, "goal": {"rounds": 8}}
+RESNET = {"model": {"family": "resnet", "width": 8, "blocks": [1]}, "data": {"train": "images.bin", "holdout": 0.2}}
+RESNET |= {"training": {"units_per_round": 2, "local_steps": 10, "learning_rate": 0.01}, "goal": {"rounds": 4}}
+INIT = {
+    "mlp": ["shapes.csv", "--label", "kind"],
+    "chat": ["talk.jsonl", "--from", "base"],
+    **{name: ["images.bin"] for name in ("resnet", "swav", "graph")},
+}
+
+
+@pytest.fixture(autouse=True)
+def data(place):
+    write_table(place.folder / "shapes.csv", 300)
+    write_cifar(place.folder / "images.bin", 90)
+    write_conversations(place.folder / "talk.jsonl", 90)
+
+
+def changed(tables, **changes):
+    return tables | {table: tables[table] | keys for table, keys in changes.items()}
+
+
+def train(place, tables, out="model"):
+    place.run("train", place.write_campaign(tables), "--out", out)
+    return place.provenance(out)
+
+
+def results(place, *arguments, typed=""):
+    """Standard output alone."""
+    command = [POTLUCK, *map(str, arguments)]
+    return subprocess.run(command, cwd=place.folder, input=typed, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def train_base(place):
+    model, data = {"family": "llama", "context": 256}, {"tokenizer": "bpe", "vocabulary": 300}
+    place.run("train", place.campaign(model=model, data=data, goal={"rounds": 2}), "--out", "base")
+
+
+@pytest.mark.parametrize("template", [*(path.stem for path in sorted(ROOT.glob("examples/*.toml"))), "small"])
+def test_every_template_makes_a_campaign_that_checks(place, template):
+    if template == "chat":
+        train_base(place)
+    place.run("init", "new", "--template", template, "--data", *INIT.get(template, ["text.txt"]))
+    assert re.search(r"goal +[\d,]+ rounds", place.run("check", "new"))
+
+
+@pytest.mark.parametrize("kind", ["table", "resnet", "swav", "albert", "lora"])
+def test_a_hub_and_its_volunteers_reach_the_weights_of_one_process(place, kind):
+    short = {"training": {"local_steps": 3, "batch": 4}, "goal": {"rounds": 3}}
+    albert = {"model": {"family": "albert", "width": 16, "context": 16, "dropout": 0.1}, "data": {"train": "text.txt"}}
+    lora = {"model": {"from": "base", "lora_rank": 2}, "data": {"train": "talk.jsonl"}}
+    swav = changed(RESNET, model={"task": "swav"})
+    if kind == "lora":
+        train_base(place)
+    campaign = place.write_campaign({"table": TABLE, "resnet": RESNET, "swav": swav, "albert": albert, "lora": lora}[kind] | short)
+    hub = place.hub(campaign)
+    for volunteer in [place.join(hub.link, name, "--out", name) for name in ("one", "two")]:
+        volunteer.finish()
+    assert place.provenance("one")["weights_hash"] == hub.status()["weights_hash"] == place.trained_hash()
+    assert place.provenance("one")["loss"] == place.provenance("alone")["loss"]
+    assert "| one |" in (place.folder / "two/README.md").read_text() or hub.status()["contributors"][0]["units"] == 12
+    place.run("verify", hub.link)
+    hub.process.stop()
+    assert place.hub(campaign).status()["state"] == "finished"
+
+
+def test_a_table_is_classified_and_a_label_stays_text_in_a_spreadsheet(place):
+    train(place, TABLE)
+    assert json.loads(results(place, "eval", "model", "--data", "shapes.csv", "--json"))["accuracy"] > 0.97
+    (place.folder / "new.csv").write_text("Colour;Height;Width\r\nRED;80,5;20\r\n;20;80,5\r\n")
+    rows = [line.split(",") for line in results(place, "predict", "model", "--data", "new.csv").splitlines()]
+    assert [row[:2] for row in rows] == [["source", "label"], ["new.csv:2", "tall"], ["new.csv:3", "'=wide"]]
+    assert "potluck predict" in place.refusal(2, "generate", "model")
+
+
+def test_a_number_is_predicted_in_its_own_units(place):
+    train(place, changed(TABLE, model={"task": "regress"}, data={"label": "price", "ignore": "kind"}))
+    assert json.loads(results(place, "eval", "model", "--data", "shapes.csv", "--json"))["rmse"] < 15
+    (place.folder / "new.csv").write_text("width,height,colour\n50,20,blue\n")
+    assert json.loads(results(place, "predict", "model", "--data", "new.csv", "--json"))["value"] == pytest.approx(1350, abs=25)
+
+
+def test_a_new_head_learns_on_a_frozen_body_which_stays_as_it_was(place):
+    train(place, changed(RESNET, model={"task": "swav"}), "body")
+    assert "cannot label" in place.refusal(2, "predict", "body", "--data", "images.bin")
+    train(place, RESNET | {"model": {"from": "body", "task": "classify", "freeze": ["resnet"]}, "goal": {"rounds": 10}})
+    before, after = (load_file(place.folder / name / "model.safetensors") for name in ("body", "model"))
+    body = [name for name in after if name.startswith("resnet.")]
+    assert any("running_var" in name for name in body)
+    assert all(torch.equal(before[name], after[name]) for name in body)
+    labels = [json.loads(line)["label"] for line in results(place, "predict", "model", "--data", "images.bin", "--json").splitlines()]
+    assert sum(label == str(i % 3) for i, label in enumerate(labels)) > 80
+
+
+def test_a_model_chats_as_it_was_taught_and_stops_at_the_end_of_its_reply(place):
+    tables = {"model": {"layers": 2, "width": 32, "context": 40}, "data": {"train": "talk.jsonl", "tokenizer": "bytes"}}
+    train(place, tables | {"training": {"units_per_round": 1, "traffic": "full", "learning_rate": 0.01}, "goal": {"rounds": 6}})
+    assert results(place, "chat", "model", "--temperature", 0, typed="12 blue\r\n\n31 green") == "BLUE\nGREEN\n"
+
+
+def test_top_p_of_nothing_is_greedy_and_writing_goes_on_past_the_context(place):
+    place.run("train", place.campaign(), "--out", "model")
+    greedy = results(place, "generate", "model", "--prompt", "The", "--temperature", 0, "--tokens", 100)
+    assert len(greedy) == len("The\n") + 100
+    assert results(place, "generate", "model", "--prompt", "The", "--top-p", 0, "--tokens", 100) == greedy
+    assert results(place, "generate", "model", "--prompt", "The", "--tokens", 100) != greedy

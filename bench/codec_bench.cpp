@@ -26,7 +26,7 @@ Result<> run(const fs::path& input, const fs::path& output) {
   std::memcpy(values.data(), raw.data(), raw.size());
   const auto keep = Recipe().upload_keep;
   Graph graph;
-  graph.add(Parameter{.shape = {static_cast<std::int64_t>(values.size())}});
+  graph.parameters.push_back(Parameter{.shape = {static_cast<std::int64_t>(values.size())}});
   const PayloadFormat format(graph, CodecKind::ternary, keep);
   const auto payload = TRY(format.encode(values));
   std::vector<float> copy(values.size());

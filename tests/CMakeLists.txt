@@ -12,7 +12,7 @@ add_compile_definitions(POTLUCK_ROOT="${CMAKE_SOURCE_DIR}")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*_test.cpp)
 add_executable(potluck-tests cpp/main.cpp ${sources})
-target_compile_options(potluck-tests PRIVATE -O1 -Wno-sign-compare)
+target_compile_options(potluck-tests PRIVATE -O0 -Wno-sign-compare)
 target_link_libraries(potluck-tests PRIVATE sim client GTest::gtest GTest::gmock ${RAPIDCHECK})
 
 add_executable(engine-probe cpp/engine_probe.cpp)

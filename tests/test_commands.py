@@ -19,7 +19,7 @@ def test_the_demo_trains_shows_its_progress_and_leaves_a_model(place):
     assert losses[-1] < losses[0] - 1
     assert re.search(r"3/3 loss [\d.]+, [\d,]+ tokens/s, 1,\d+x less traffic", output)
     assert place.run("generate", "potluck-demo", "--prompt", "The ", "--tokens", 30).startswith("The ")
-    assert sorted(path.name for path in place.folder.iterdir()) == ["potluck-demo", "text.txt"]
+    assert sorted(path.name for path in place.folder.iterdir()) == ["homes", "potluck-demo", "text.txt"]
 
 
 def test_init_writes_a_campaign_that_checks_whatever_its_files_are_called(place):
@@ -50,7 +50,7 @@ def test_a_model_folder_tokenizes_generates_and_evaluates(place, tokenizer):
 
 @pytest.mark.parametrize(
     ("content", "words"),
-    [(None, "does not exist"), (b"", "is empty"), (b"short", "too short"), (b"PK\3\4\0" * 9, "not plain text")],
+    [(None, "does not exist"), (b"", "is empty"), (b"short", "too short"), (b"PK\3\4\0", "a zip archive"), (b"a\0\0\0b", "not plain text")],
 )
 def test_bad_data_gets_one_line_from_every_command(place, content, words):
     if content is not None:

@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file
 from samples import write_cifar, write_conversations, write_table
 
-from tools.processes import POTLUCK, ROOT
+from tools.processes import BUILD, POTLUCK, ROOT
 
 TABLE = {"model": {"family": "mlp", "width": 32}, "training": {"local_steps": 20, "learning_rate": 0.01}}
 TABLE |= {"data": {"train": "shapes.csv", "label": "kind", "ignore": "price"}, "goal": {"rounds": 8}}
@@ -17,6 +17,7 @@ RESNET = {"model": {"family": "resnet", "width": 8, "blocks": [1]}, "data": {"tr
 RESNET |= {"training": {"units_per_round": 2, "local_steps": 10, "learning_rate": 0.01}, "goal": {"rounds": 4}}
 INIT = {
     "mlp": ["shapes.csv", "--label", "kind"],
+    "small": [BUILD / "demo.txt"],
     "chat": ["talk.jsonl", "--from", "base"],
     **{name: ["images.bin"] for name in ("resnet", "swav", "graph")},
 }
@@ -71,7 +72,7 @@ def test_a_hub_and_its_volunteers_reach_the_weights_of_one_process(place, kind):
         volunteer.finish()
     assert place.provenance("one")["weights_hash"] == hub.status()["weights_hash"] == place.trained_hash()
     assert place.provenance("one")["loss"] == place.provenance("alone")["loss"]
-    assert "| one |" in (place.folder / "two/README.md").read_text() or hub.status()["contributors"][0]["units"] == 12
+    assert hub.status()["contributors"][0]["key"][:12] in (place.folder / "two/README.md").read_text()
     place.run("verify", hub.link)
     hub.process.stop()
     assert place.hub(campaign).status()["state"] == "finished"
@@ -100,7 +101,7 @@ def test_a_new_head_learns_on_a_frozen_body_which_stays_as_it_was(place):
     before, after = (load_file(place.folder / name / "model.safetensors") for name in ("body", "model"))
     body = [name for name in after if name.startswith("resnet.")]
     assert any("running_var" in name for name in body)
-    assert all(torch.equal(before[name], after[name]) for name in body)
+    assert all(torch.equal(before[name.removeprefix("resnet.")], after[name]) for name in body)
     labels = [json.loads(line)["label"] for line in results(place, "predict", "model", "--data", "images.bin", "--json").splitlines()]
     assert sum(label == str(i % 3) for i, label in enumerate(labels)) > 80
 

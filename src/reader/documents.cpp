@@ -14,10 +14,7 @@ Result<> each_plain_part(const fs::path& file, const VisitDocument& visit) {
   for (bool last = false; !last;) {
     TRY(text.fill(limits::document_part_bytes + 1));
     const auto rest = text.rest();
-    if (rest.empty()) {
-      warn_once(std::format("{} is empty", text.name()));
-      break;
-    }
+    if (rest.empty()) break;
     last = rest.size() <= limits::document_part_bytes;
     auto bytes = last ? rest.size() : limits::document_part_bytes;
     while (!last && U8_IS_TRAIL(rest[bytes])) --bytes;

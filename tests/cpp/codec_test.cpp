@@ -164,7 +164,7 @@ TEST(Codecs, BytesCutShortOrPaddedDoNotDecodeAndGarbledOnesStayInBounds) {
 
 class Payloads : public testing::Test {
  protected:
-  Graph graph = build_graph({}, 65);
+  Graph graph = build_graph({.vocabulary = 65});
   PayloadFormat format{graph, CodecKind::ternary, 1024};
   std::vector<float> values = random_values(format.values(), 3);
 };

@@ -10,7 +10,7 @@ namespace potluck {
 namespace {
 
 TEST(Merge, OrderDoesNotChangeTheMean) {
-  const PayloadFormat format(build_graph(tiny_manifest(1, 1).model, 3), CodecKind::dense32, 0);
+  const PayloadFormat format(build_graph(tiny_manifest(1, 1).model), CodecKind::dense32, 0);
   std::array<std::uint64_t, 4> order{0, 1, 2, 3};
   const auto mean = [&] {
     Merge merge(format);
@@ -26,7 +26,7 @@ TEST(Merge, OrderDoesNotChangeTheMean) {
 }
 
 TEST(Merge, ScalesWeighContributions) {
-  const PayloadFormat format(build_graph(tiny_manifest(1, 1).model, 3), CodecKind::dense32, 0);
+  const PayloadFormat format(build_graph(tiny_manifest(1, 1).model), CodecKind::dense32, 0);
   Merge merge(format);
   merge.add(must(format.encode(std::vector(format.values(), 1.0F))).bytes, 0.75);
   merge.add(must(format.encode(std::vector(format.values(), 5.0F))).bytes, 0.25);
@@ -56,7 +56,7 @@ TEST(Stepper, StatisticsTravelDenseAndFrozenTensorsStay) {
   auto campaign = must(Campaign::from(tiny_manifest(1, 1)));
   campaign.graph = {};
   for (const auto kind : {TensorKind::frozen, TensorKind::statistic, TensorKind::trained}) {
-    campaign.graph.add(Parameter{.shape = {4}, .kind = kind});
+    campaign.graph.parameters.push_back(Parameter{.shape = {4}, .kind = kind});
   }
   campaign.graph.lay_out();
   Stepper stepper(campaign, 1);

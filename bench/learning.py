@@ -6,12 +6,13 @@ import math
 import statistics
 import tomllib
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from bench.figures import Figure, Setting
-from bench.probe import linear_probe
+from bench.probe import linear_probe, order_accuracy
 from tools.processes import ROOT, Workspace, wait_for
 
 Tables = dict[str, dict[str, Any]]
@@ -64,10 +65,13 @@ def low_and_full(workspace: Workspace, tables: Tables, name: str = "") -> list[R
     ]
 
 
-def compared(measure: str, start: float, low: float, full: float, **target: float) -> list[Figure]:
+def compared(
+    measure: str, start: float, low: float, full: float, first: str = "untrained", **target: float
+) -> list[Figure]:
+    start, low, full = values
     kept = (low - start) / (full - start) if full != start else 0
     return [
-        Figure(f"{measure}, untrained", start),
+        Figure(f"{measure}, {first}", start),
         Figure(f"{measure} at `full`", full),
         Figure(f"{measure} at `low`", low, **target),
         Figure("share of the gain at `full` that `low` keeps", kept, at_least=0.9),
@@ -79,7 +83,7 @@ def mnist(workspace: Workspace, setting: Setting) -> list[Figure]:
     data = {"train": [test], "holdout": 0.01} if setting.tiny else {"train": [train], "test": [test]}
     low, full = low_and_full(workspace, example("graph", setting, data=data))
     percents = (100 * status["accuracy"] for status in (low.first, low.last, full.last))
-    return compared("test accuracy in %", *percents, at_least=99.0)
+    return compared("test accuracy in %", percents, at_least=99.0)
 
 
 def wdbc(workspace: Workspace, setting: Setting) -> list[Figure]:
@@ -91,7 +95,17 @@ def wdbc(workspace: Workspace, setting: Setting) -> list[Figure]:
         tables = example("mlp", setting, data={"train": ["train.csv"], "test": ["test.csv"]})
         low, full = low_and_full(workspace, tables, f"fold-{fold}-")
         folds.append([100 * status["accuracy"] for status in (low.first, low.last, full.last)])
-    return compared("mean accuracy in %", *map(statistics.mean, zip(*folds, strict=True)), at_least=95)
+    return compared("mean accuracy in %", map(statistics.mean, zip(*folds, strict=True)), at_least=95)
+
+
+def loss_without_context(chances: list[float]) -> float:
+    """A fifth of the chosen tokens are shown, half of them as they are and half as any token."""
+    loss = -0.8 * sum(p * math.log(p) for p in chances)
+    for shown, usual in enumerate(chances):
+        for i, p in enumerate(chances):
+            joint = p * ((i == shown) + 1 / len(chances)) / 2
+            loss -= 0.2 * joint * math.log(joint / ((usual + 1 / len(chances)) / 2))
+    return loss
 
 
 def albert(workspace: Workspace, setting: Setting) -> list[Figure]:
@@ -100,12 +114,16 @@ def albert(workspace: Workspace, setting: Setting) -> list[Figure]:
     counts: Counter[str] = Counter()
     for path in folder.iterdir():
         counts.update(workspace.run("tokenize", low.trained, "--file", path).split())
-    entropy = -sum(count * math.log(count / counts.total()) for count in counts.values()) / counts.total()
-    shares = [status["loss"] / entropy for status in (low.first, low.last, full.last)]
+    chances = [count / counts.total() for count in counts.values()]
+    entropy = -sum(p * math.log(p) for p in chances)
+    # The gain is counted from the best that can be done without context, which is far better than no training.
+    start = loss_without_context(chances) / entropy
+    shares = [run.last["loss"] / entropy for run in (low, full)]
+    ids = workspace.run("tokenize", low.trained, "--file", sorted(folder.iterdir())[-1]).split()
     return [
         Figure("unigram entropy", entropy),
-        *compared("masked loss over that", *shares, at_most=0.8),
-        Figure("the same share, counted from the unigram entropy", (1 - shares[1]) / (1 - shares[2])),
+        *compared("masked loss over that", [start, *shares], first="without context", at_most=0.8),
+        Figure("sentence order at `low`, held out, in %", order_accuracy(low.trained, [*map(int, ids[-13_000:])])),
     ]
 
 
@@ -117,7 +135,7 @@ def swav(workspace: Workspace, setting: Setting) -> list[Figure]:
     start = max(linear_probe(low.untrained, train, test, calibrate) for calibrate in (False, True))
     trained = [linear_probe(run.trained, train, test, calibrate=False) for run in (low, full)]
     return [
-        *compared("probe's accuracy in %", start, *trained),
+        *compared("probe's accuracy in %", [start, *trained]),
         Figure("points that `low` gains", trained[0] - start, at_least=5),
     ]
 
@@ -135,10 +153,10 @@ def lora(workspace: Workspace, setting: Setting) -> list[Figure]:
         tables = example("llama", setting, model={"layers": 1}, data={"train": [str(setting.text)], "vocabulary": 400})
         workspace.run("train", workspace.write_campaign(tables), "--out", base)
     tables = example("chat", setting, model={"from": base, "context": 128}, data={"train": ["openings.jsonl"]})
-    tables["goal"] = tables["goal"] if setting.tiny else {"rounds": 8}
+    tables["goal"] = tables["goal"] if setting.tiny else {"rounds": 4}
     low, full = low_and_full(workspace, tables)
     start, *losses = (status["loss"] for status in (low.first, low.last, full.last))
     return [
-        *compared("held-out loss", start, *losses),
+        *compared("held-out loss", [start, *losses]),
         Figure("loss at `low` over the untrained one", losses[0] / start, at_most=0.5),
     ]

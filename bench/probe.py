@@ -1,14 +1,29 @@
-"""A linear probe of an exported ResNet on CIFAR-10, by transformers and PyTorch alone."""
+"""What exported models have learnt, measured by transformers and PyTorch alone."""
 
 import json
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import ResNetModel
+from transformers import AlbertForPreTraining, AutoTokenizer, ResNetModel
 
 RECORD_BYTES = 1 + 3 * 32 * 32
 DECAY = 1e-3
+
+
+def order_accuracy(folder: Path, ids: list[int]) -> float:
+    """The percentage of pairs of passages, every other one swapped, whose order an ALBERT tells."""
+    model, tokenizer = AlbertForPreTraining.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+    length = model.config.max_position_embeddings - 3
+    tokens, segments = [], []
+    for i in range(len(ids) // length):
+        window = ids[i * length : (i + 1) * length]
+        a, b = (window[: length // 2], window[length // 2 :])[:: -1 if i % 2 else 1]
+        tokens.append([tokenizer.cls_token_id, *a, tokenizer.sep_token_id, *b, tokenizer.sep_token_id])
+        segments.append([0] * (len(a) + 2) + [1] * (len(b) + 1))
+    with torch.no_grad():
+        logits = model(torch.tensor(tokens), token_type_ids=torch.tensor(segments)).sop_logits
+    return float(100 * (logits.argmax(1) == torch.arange(len(tokens)) % 2).float().mean())
 
 
 def read_cifar(path: Path, folder: Path) -> tuple[Any, Any]:

@@ -8,7 +8,6 @@ set(CMAKE_SKIP_BUILD_RPATH ON)
 add_link_options(LINKER:-rpath,${POTLUCK_TEST_PREFIX}/lib)
 
 include_directories(cpp)
-add_compile_definitions(POTLUCK_ROOT="${CMAKE_SOURCE_DIR}")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*_test.cpp)
 add_executable(potluck-tests cpp/main.cpp ${sources})

@@ -18,7 +18,9 @@ def test_logits_and_every_gradient_match(place):
     windows = tokens_of(place.text)[1000 : 1000 + 5 * 17].view(5, 17)
     batch = {"tokens": windows[:, :-1], "targets": windows[:, 1:]}
     weights = load_weights(place.folder / "model")
-    assert distance(probe("logits", place.folder / "model", **batch)["logits"], logits_of(weights, windows[:, :-1])) < 2e-6
+    assert (
+        distance(probe("logits", place.folder / "model", **batch)["logits"], logits_of(weights, windows[:, :-1])) < 2e-6
+    )
     ours = probe("gradient", place.folder / "model", **batch)
     loss_of(weights, windows).backward()
     assert ours.keys() == weights.keys()

@@ -50,7 +50,13 @@ def test_a_model_folder_tokenizes_generates_and_evaluates(place, tokenizer):
 
 @pytest.mark.parametrize(
     ("content", "words"),
-    [(None, "does not exist"), (b"", "is empty"), (b"short", "too short"), (b"PK\3\4\0", "a zip archive"), (b"a\0\0\0b", "not plain text")],
+    [
+        (None, "does not exist"),
+        (b"", "is empty"),
+        (b"short", "too short"),
+        (b"PK\3\4\0", "a zip archive"),
+        (b"a\0\0\0b", "not plain text"),
+    ],
 )
 def test_bad_data_gets_one_line_from_every_command(place, content, words):
     if content is not None:

@@ -66,7 +66,9 @@ def test_a_hub_and_its_volunteers_reach_the_weights_of_one_process(place, kind):
     swav = changed(RESNET, model={"task": "swav"})
     if kind == "lora":
         train_base(place)
-    campaign = place.write_campaign({"table": TABLE, "resnet": RESNET, "swav": swav, "albert": albert, "lora": lora}[kind] | short)
+    campaign = place.write_campaign(
+        {"table": TABLE, "resnet": RESNET, "swav": swav, "albert": albert, "lora": lora}[kind] | short
+    )
     hub = place.hub(campaign)
     for volunteer in [place.join(hub.link, name, "--out", name) for name in ("one", "two")]:
         volunteer.finish()
@@ -91,7 +93,9 @@ def test_a_number_is_predicted_in_its_own_units(place):
     train(place, changed(TABLE, model={"task": "regress"}, data={"label": "price", "ignore": "kind"}))
     assert json.loads(results(place, "eval", "model", "--data", "shapes.csv", "--json"))["rmse"] < 15
     (place.folder / "new.csv").write_text("width,height,colour\n50,20,blue\n")
-    assert json.loads(results(place, "predict", "model", "--data", "new.csv", "--json"))["value"] == pytest.approx(1350, abs=25)
+    assert json.loads(results(place, "predict", "model", "--data", "new.csv", "--json"))["value"] == pytest.approx(
+        1350, abs=25
+    )
 
 
 def test_a_new_head_learns_on_a_frozen_body_which_stays_as_it_was(place):
@@ -102,14 +106,31 @@ def test_a_new_head_learns_on_a_frozen_body_which_stays_as_it_was(place):
     body = [name for name in after if name.startswith("resnet.")]
     assert any("running_var" in name for name in body)
     assert all(torch.equal(before[name.removeprefix("resnet.")], after[name]) for name in body)
-    labels = [json.loads(line)["label"] for line in results(place, "predict", "model", "--data", "images.bin", "--json").splitlines()]
+    labels = [
+        json.loads(line)["label"]
+        for line in results(place, "predict", "model", "--data", "images.bin", "--json").splitlines()
+    ]
     assert sum(label == str(i % 3) for i, label in enumerate(labels)) > 80
 
 
 def test_a_model_chats_as_it_was_taught_and_stops_at_the_end_of_its_reply(place):
     tables = {"model": {"layers": 2, "width": 32, "context": 40}, "data": {"train": "talk.jsonl", "tokenizer": "bytes"}}
-    train(place, tables | {"training": {"units_per_round": 1, "traffic": "full", "learning_rate": 0.01}, "goal": {"rounds": 6}})
+    train(
+        place,
+        tables | {"training": {"units_per_round": 1, "traffic": "full", "learning_rate": 0.01}, "goal": {"rounds": 6}},
+    )
     assert results(place, "chat", "model", "--temperature", 0, typed="12 blue\r\n\n31 green") == "BLUE\nGREEN\n"
+
+
+def test_a_prompt_that_the_tokenizer_cannot_spell_is_refused_at_its_line(place):
+    assert re.search(
+        r"campaign.toml:\d+: .*'🙂'",
+        place.refusal(
+            2,
+            "check",
+            place.campaign(policy={"prompt": "a 🙂"}),
+        ),
+    )
 
 
 def test_top_p_of_nothing_is_greedy_and_writing_goes_on_past_the_context(place):

@@ -30,7 +30,9 @@ def assert_same_gradients(place, weights, loss, **batch):
     assert ours.keys() == weights.keys()
     largest = max(each.grad.norm() for each in weights.values() if each.requires_grad)
     for name, each in weights.items():
-        assert not each.requires_grad or (ours[name] - each.grad).norm() < 1e-4 * each.grad.norm() + 1e-6 * largest, name
+        assert not each.requires_grad or (ours[name] - each.grad).norm() < 1e-4 * each.grad.norm() + 1e-6 * largest, (
+            name
+        )
     return ours
 
 
@@ -116,7 +118,9 @@ def test_swav_with_its_papers_sinkhorn(place):
     assert_same_gradients(place, weights, loss, values=views)
 
 
-@pytest.mark.parametrize("model", [{"family": "gpt2"}, {"family": "llama", "kv_heads": 1, "rope_factor": 8, "rope_context": 8}])
+@pytest.mark.parametrize(
+    "model", [{"family": "gpt2"}, {"family": "llama", "kv_heads": 1, "rope_factor": 8, "rope_context": 8}]
+)
 def test_the_cache_of_keys_and_values_changes_no_logit(place, model):
     place.run("train", place.campaign(model=model), "--out", "model")
     tokens = torch.randint(50, (1, 16), generator=torch.manual_seed(0))

@@ -36,8 +36,9 @@ class Check final : public Command {
                                   say_seconds(unit), core_flops / 1e9, say_seconds(unit * rounds * units),
                                   say_seconds(unit * rounds), say_count(units, "volunteer")));
     if (const auto seconds = cost.evaluation_flops / core_flops; seconds > long_evaluation_seconds) {
-      print_row("evaluation", std::format("roughly {} each time, on one of the hub's cores. A smaller `holdout` would do.",
-                                          say_seconds(seconds)));
+      print_row("evaluation",
+                std::format("roughly {} each time, on one of the hub's cores. A smaller `holdout` would do.",
+                            say_seconds(seconds)));
     }
     if (!tensors_) return {};
     for (const auto& parameter : campaign.graph.parameters) {

@@ -28,6 +28,7 @@ class Batcher {
     std::span<const Token> rest = rest_;
     for (; rest.size() >= size; rest = rest.subspan(stride)) {
       add_row(rest.first(size));
+      ++windows_;
       if (batch_.tokens.size() + model_.context > batch_tokens) TRY(flush());
     }
     rest_.erase(rest_.begin(), rest_.end() - std::ssize(rest));
@@ -62,6 +63,7 @@ class Batcher {
   }
 
   std::uint64_t count() const { return count_; }
+  std::uint64_t windows() const { return windows_; }
   std::uint64_t tokens_left() const { return rest_.size(); }
 
  private:
@@ -98,6 +100,7 @@ class Batcher {
   std::vector<ChatTokens> conversations_;
   std::size_t widest_ = 0;
   std::uint64_t count_ = 0;
+  std::uint64_t windows_ = 0;  // whole ones
 };
 
 bool can_feed(const ModelSpec& model, const Encoding& encoding) {
@@ -132,6 +135,11 @@ Result<> add_text_files(Batcher& batcher, const ModelSpec& model, const Tokenize
   }));
   for (const auto& warning : fitter.warnings()) log_warning(warning);
   TRY(batcher.finish());
+  // Under a hundredth of the text, a tail cannot matter.
+  if (const auto tail = batcher.tokens_left();
+      batcher.windows() > 0 && 100 * tail > batcher.windows() * model.context && tail > 1) {
+    log_warning(std::format("not scored, as they are short of a window: the last {}", say_count(tail - 1, "token")));
+  }
   if (batcher.count() > 0) return {};
   return fail(Cause::input, "{} is too short: it has {}, and a score takes 2. Use a longer text.",
               files.paths.front().string(), say_count(batcher.tokens_left(), "token"));

@@ -19,11 +19,13 @@ struct EngineOptions {
   Device device = Device::automatic;
   Precision precision = Precision::automatic;  // of training; evaluating and generating use 32 bits
   std::uint32_t threads = 1;
+  std::uint32_t micro_batch = 0;  // 0 for as many samples as fit the budget
 
   void fields(auto& field) {
     field("device", device);
     field("precision", precision);
     field("threads", threads);
+    field("micro_batch", micro_batch);
   }
 };
 

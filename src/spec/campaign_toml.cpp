@@ -289,6 +289,10 @@ Result<CampaignFile> parse_over(std::string_view text, const std::filesystem::pa
   each_table(file, model, read);
   TRY(outcome);
   TRY(read_model(file, root, model, base));
+  // Muon moves as far in every direction, and so fits the noise in a table's few, correlated columns.
+  if (file.model.input == Input::table && !file.settings.contains("training.optimizer")) {
+    file.training.optimizer.kind = OptimizerKind::adamw;
+  }
   file.training = preset_recipe(file.training.rule, file.training.traffic, file.training.optimizer.kind);
   if (base != nullptr) file.training.optimizer.learning_rate *= gentleness(file.model);
   read("training", file.training);

@@ -59,8 +59,12 @@ std::uint64_t activations_per_sample(const Graph& graph) {
   auto count = 3 * last.channels * last.places();  // the logits in 32 bits, their softmax and its gradient
   for (const auto& layer : graph.layers) {
     const auto places = layer.shape.places();
-    const auto gates = layer.spec.kind == LayerKind::lstm ? 8 : 1;
-    count += places * (gates * layer.shape.channels + 2 * places * layer.spec.heads);
+    std::int64_t copies = layer.spec.kind == LayerKind::lstm ? 8 : 1;
+    if (layer.spec.kind == LayerKind::multiply) copies = std::ssize(layer.inputs) - 1;
+    // Attention turns its queries and keys, and repeats grouped keys and values.
+    if (layer.spec.rotary || layer.spec.kv_heads < layer.spec.heads) copies = 4;
+    count += places * (copies * layer.shape.channels + (layer.adapter ? graph.model.lora.rank : 0));
+    if (places <= longest_plain_attention) count += 2 * places * places * layer.spec.heads;
   }
   return static_cast<std::uint64_t>(count * views_of(graph));
 }

@@ -91,6 +91,9 @@ Graph build_graph(const ModelSpec& model);
 // Forward and backward.
 double flops_per_sample(const Graph& graph);
 
+// Up to this many tokens, an engine may keep attention's scores for the backward pass. Past it, it must not.
+inline constexpr std::int64_t longest_plain_attention = 512;
+
 // How many numbers the backward pass keeps.
 std::uint64_t activations_per_sample(const Graph& graph);
 

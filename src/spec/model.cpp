@@ -32,9 +32,6 @@ void check_sizes(const ModelSpec& model) {
                    "`heads` (" + number(model.heads) + ") must divide `width` (" + number(model.width) +
                        "). Try width = " + number(std::max(model.width / model.heads, 1U) * model.heads) + ".");
   }
-  if (model.input == Input::text && model.family != Family::graph && model.layers == 0) {
-    throw BadModel("model.layers", "`layers` must be at least 1.");
-  }
   if (model.input == Input::text && model.context > model.positions) {
     throw BadModel("model.context",
                    "`context` is over the " + number(model.positions) + " positions that the model has.");

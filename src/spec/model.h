@@ -102,7 +102,7 @@ struct ModelSpec {
     field("family", family);
     field("input", input);
     field("task", task);
-    field("layers", layers, Range{0, 256});
+    field("layers", layers, Range{1, 256});
     field("width", width, Range{2, 32'768});
     field("activation", activation);
     field("epsilon", epsilon, Range{1e-15, 1});
@@ -111,7 +111,7 @@ struct ModelSpec {
     field("positions", positions, Range{0, 1 << 24});
     field("heads", heads, Range{1, 256});
     field("kv_heads", kv_heads, Range{0, 256});
-    field("head_width", head_width, Range{0, 4096});
+    field("head_width", head_width, Range{0, 32'768});
     field("hidden", hidden, Range{0, 1 << 18});
     field("embedding", embedding, Range{0, 32'768});
     field("bias", bias);

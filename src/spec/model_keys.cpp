@@ -32,7 +32,7 @@ constexpr auto keys_of_family = std::to_array<std::string_view>({
     " preset layers width heads context positions hidden bias tied activation epsilon dropout ",
     " layers width heads kv_heads head_width context positions hidden bias tied activation epsilon dropout ",
     " layers width heads context positions hidden embedding activation epsilon dropout ",
-    " depth width blocks widths bottleneck image channels activation projection prototypes ",
+    " depth width blocks widths bottleneck image channels projection prototypes ",
     " layers width activation dropout ",
     " layer context positions image channels epsilon projection prototypes ",
 });
@@ -44,12 +44,6 @@ constexpr std::string_view keys_over_a_base =
 
 bool listed(std::string_view keys, std::string_view key) { return keys.contains(std::format(" {} ", key)); }
 
-bool takes(Family family, std::string_view key) {
-  const bool turns = family == Family::llama || family == Family::graph;
-  return listed(keys_of_all, key) || listed(keys_of_family.at(std::to_underlying(family)), key) ||
-         (turns && listed(rope_keys, key));
-}
-
 Result<> check_against_base(const CampaignFile& file, const std::string& key, const Json& ours, const Json& theirs) {
   if (listed(keys_over_a_base, key) || (ours.contains(key) && ours.at(key) == theirs.at(key))) return {};
   const auto value = theirs.contains(key) && key != "layer" ? ", as " + print_json(theirs.at(key)) : "";
@@ -57,6 +51,12 @@ Result<> check_against_base(const CampaignFile& file, const std::string& key, co
 }
 
 }  // namespace
+
+bool takes_key(Family family, std::string_view key) {
+  const bool turns = family == Family::llama || family == Family::graph;
+  return listed(keys_of_all, key) || listed(keys_of_family.at(std::to_underlying(family)), key) ||
+         (turns && listed(rope_keys, key));
+}
 
 Result<ModelSpec> model_beneath(const CampaignFile& file, const ModelKeys& keys, const ModelSpec* base) {
   if (base != nullptr) return *base;
@@ -94,7 +94,7 @@ Result<> check_model_keys(const CampaignFile& file, const ModelSpec* base) {
       return file.blame(path, std::format("`{}` has no effect {}.", key, why));
     };
     if (base != nullptr) TRY(check_against_base(file, key, ours, theirs));
-    if (!takes(model.family, key)) return idle(std::format("on the family `{}`", name_of(model.family)));
+    if (!takes_key(model.family, key)) return idle(std::format("on the family `{}`", name_of(model.family)));
     if (listed(" lora_alpha lora_targets ", key) && model.lora.rank == 0) return idle("without `lora_rank`");
     if (listed(" projection prototypes ", key) && model.task != Task::swav) return idle("without task = \"swav\"");
     if (key == "new_head" && base == nullptr) return idle("without `from`");

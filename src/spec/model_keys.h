@@ -22,6 +22,8 @@ struct ModelKeys {
   }
 };
 
+bool takes_key(Family family, std::string_view key);
+
 // What the keys that were read make of their family, preset and depth, or else the base model.
 Result<ModelSpec> model_beneath(const CampaignFile& file, const ModelKeys& keys, const ModelSpec* base);
 

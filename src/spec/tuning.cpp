@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "spec/builder.h"
 
@@ -11,9 +12,21 @@ namespace {
 
 constexpr std::size_t longest_pattern = 200;
 
+// Matching may take a pattern's length times a name's. This much is under a second.
+constexpr std::size_t most_matching = 200'000'000;
+
+std::size_t bytes_in(const std::vector<std::string>& texts) {
+  std::size_t bytes = 0;
+  for (const auto& text : texts) bytes += text.size() + 4;
+  return bytes;
+}
+
 // For each name: whether a pattern matches a run of its dotted parts, as "q_proj" and "h.[0-3]" do.
 std::vector<bool> select(const std::vector<std::string>& names, const std::vector<std::string>& patterns,
                          const std::string& key) {
+  if (bytes_in(names) * bytes_in(patterns) > most_matching) {
+    throw BadModel("model." + key, "`" + key + "` has too many patterns for so many tensors. Use fewer, with *.");
+  }
   std::vector<bool> chosen(names.size());
   for (const auto& pattern : patterns) {
     const auto around = "*." + pattern + ".*";
@@ -33,8 +46,11 @@ void add_adapters(Graph& graph) {
   const auto& lora = graph.model.lora;
   std::vector<std::string> names;
   std::vector<Layer*> layers;
+  // An adapter could not be merged into a matrix that another layer shares.
+  std::set<std::string> tied;
+  for (const auto& layer : graph.layers) tied.insert(layer.spec.tie);
   for (auto& layer : graph.layers) {
-    if (layer.spec.kind != LayerKind::linear || !layer.spec.tie.empty()) continue;
+    if (layer.spec.kind != LayerKind::linear || !layer.spec.tie.empty() || tied.contains(layer.spec.name)) continue;
     if (graph.parameters[layer.weight.value_or(0)].part == TensorPart::head) continue;
     names.push_back(layer.spec.name);
     layers.push_back(&layer);
@@ -70,6 +86,9 @@ void add_adapters(Graph& graph) {
 void apply_tuning(Graph& graph) {
   const auto& model = graph.model;
   if (graph.parameters.empty()) throw BadModel("model.layer", "the model has no layer with weights.");
+  if (model.new_head && std::ranges::count(graph.parameters, TensorPart::head, &Parameter::part) == 0) {
+    throw BadModel("model.new_head", "this model's output layer is its embedding, so it has no head to replace.");
+  }
   if (model.lora.rank > 0) add_adapters(graph);
   std::vector<std::string> names;
   names.reserve(graph.parameters.size());

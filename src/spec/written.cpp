@@ -8,6 +8,7 @@ namespace potluck {
 namespace {
 
 constexpr std::size_t longest_name = 100;
+constexpr std::ptrdiff_t deepest_repeats = 4;
 
 std::string key_of(std::size_t index) { return "model.layer." + std::to_string(index); }
 
@@ -94,6 +95,10 @@ class WrittenGraph {
       if (other.first < block.first && block.first <= other.end) graph_.refuse("this repeat starts within another.");
     }
     blocks_.push_back(block);
+    for (const auto& inner : blocks_) {
+      if (inner.first < block.first || ++depths_[inner.end] <= deepest_repeats) continue;
+      graph_.refuse("repeats lie within each other deeper than the limit of 4.");
+    }
   }
 
   std::size_t earlier(const std::string& name) const {
@@ -180,6 +185,7 @@ class WrittenGraph {
   std::vector<std::uint32_t> runs_;  // for a repeat, how many of its runs are done
   std::vector<Block> blocks_;        // inner ones first
   std::map<std::string, std::size_t> places_;
+  std::map<std::size_t, std::ptrdiff_t> depths_;  // for a repeat, how many it lies in, itself too
   std::set<std::size_t> used_;
   std::map<std::size_t, std::size_t> outputs_;  // a written layer's place, to its newest layer in the graph
   std::size_t last_ = 0;

@@ -146,15 +146,14 @@ void read_resnet(const ConfigKeys& keys, ModelConfig& config) {
   model.width = keys.count("embedding_size", 64);
   model.widths = keys.counts("hidden_sizes", {256, 512, 1024, 2048});
   model.blocks = keys.counts("depths", {3, 4, 6, 3});
-  model.activation = read_activation(keys, "hidden_act", "relu");
   const auto type = keys.word("layer_type", "bottleneck");
   model.bottleneck = type == "bottleneck";
   if (!model.bottleneck && type != "basic") keys.refuse("layer_type", "it must be basic or bottleneck");
   if (model.channels != 1 && model.channels != 3) keys.refuse("num_channels", "Potluck's images have 1 or 3");
   require_flag(keys, "downsample_in_first_stage", false);
   if (model.bottleneck) require_flag(keys, "downsample_in_bottleneck", false);
-  // In transformers, a bottleneck's inner layers use relu whatever this says.
-  if (model.bottleneck) require_word(keys, "hidden_act", "relu");
+  // In transformers, a block's inner layers use relu whatever this says.
+  require_word(keys, "hidden_act", "relu");
   config.classes = read_classes(keys);
   model.outputs = static_cast<std::uint32_t>(config.classes.size());
 }

@@ -98,7 +98,7 @@ Result<> write_whole_model(const fs::path& folder, const Snapshot& snapshot, con
 Result<> check_export(const Campaign& campaign, ExportFormat format) {
   if (format == ExportFormat::peft) return check_peft(campaign);
   if (format == ExportFormat::gguf) TRY(check_gguf(campaign.graph.model));
-  return check_mergeable(campaign.graph);
+  return {};
 }
 
 Result<> check_export(const Campaign& campaign, const std::optional<Tokenizer>& tokenizer, ExportFormat format) {

@@ -7,8 +7,8 @@ namespace potluck {
 bool in_transformers(const ModelSpec& model) {
   if (model.family == Family::llama) return model.width % model.heads == 0;
   if (model.family != Family::resnet) return model.family == Family::gpt2 || model.family == Family::albert;
-  // There, batch norm's epsilon is fixed, and so is the activation within a bottleneck.
-  return model.epsilon == 1e-5 && (!model.bottleneck || model.activation == Activation::relu);
+  // There, batch norm's epsilon is fixed, and so is the activation within a block.
+  return model.epsilon == 1e-5 && model.activation == Activation::relu;
 }
 
 std::string_view body_prefix(Family family) {

@@ -58,16 +58,6 @@ ModelSpec untuned(ModelSpec model) {
   return model;
 }
 
-Result<> check_mergeable(const Graph& graph) {
-  const auto adapters = adapters_of(graph);
-  for (const auto& layer : graph.layers) {
-    if (layer.adapter || !layer.weight || !adapters.contains(*layer.weight)) continue;
-    return fail(Cause::input, "{} has an adapter and is tied to `{}`, so the two cannot be merged. Leave it out of {}",
-                graph.parameters[*layer.weight].name, layer.spec.name, "`lora_targets`.");
-  }
-  return {};
-}
-
 std::vector<LazyTensor> merged_tensors(const Graph& graph, std::span<const float> weights, Matrices matrices) {
   const auto family = graph.model.family;
   const auto adapters = adapters_of(graph);

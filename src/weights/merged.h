@@ -8,9 +8,6 @@ namespace potluck {
 
 ModelSpec untuned(ModelSpec model);
 
-// Fails if an adapted layer shares its matrix with one that is not, as no one matrix could then serve both.
-Result<> check_mergeable(const Graph& graph);
-
 enum class Matrices { outputs_first, as_in_transformers };
 
 // Every parameter but the adapters, and zeros for what transformers has and the model goes without. The arguments must

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "spec/model_keys.h"
 #include "weights/limits.h"
 #include "weights/merged.h"
 #include "weights/model_files.h"
@@ -81,6 +82,9 @@ std::string recipe_text(const Manifest& manifest) {
   const auto layers = model["layer"];
   model.erase("layer");
   auto usual = json_of(default_model(manifest.model.family));
+  for (const auto& item : usual.items()) {
+    if (!takes_key(manifest.model.family, item.key())) model.erase(item.key());
+  }
   usual.erase("family");
   auto text = table_text("[model]", model, usual);
   for (const auto& layer : layers) text += table_text("[[model.layer]]", layer, json_of(LayerSpec()));

@@ -26,8 +26,7 @@ TEST(CampaignFile, EachMistakeNamesTheFileTheLineAndWhatIsValid) {
       {"[training]\nrule = “sync”", "Use straight quotes"},
       {"[training]\nseed = 1\nseed = 2", "c.toml:5:"},
       {"[goal]\ntokens = 5\nrounds = 2", "c.toml:5: keep only one"},
-      {"[policy]\nprompt = \"abé\"", "c.toml:4: `prompt` has `é`, which is not in the text."},
-      {"[goal]\nloss = 2", "needs held-out text"},
+      {"[goal]\nloss = 2", "needs held-out data"},
   };
   for (const auto& [text, message] : mistakes) EXPECT_THAT(error_of(manifest_of(text)), HasSubstr(message));
 }
@@ -50,7 +49,7 @@ TEST(Manifest, AnythingThatThisVersionCannotHonourIsRefused) {
     return error_of(Campaign::parse(std::string(text).replace(text.find(from), from.size(), to)));
   };
   EXPECT_THAT(with("\"format\":1", "\"format\":2"), HasSubstr("Install a newer Potluck"));
-  EXPECT_THAT(with("\"heads\":1", "\"heads\":1,\"dropout\":0.1"), HasSubstr("dropout"));
+  EXPECT_THAT(with("\"heads\":1", "\"heads\":1,\"experts\":2"), HasSubstr("experts"));
   EXPECT_THAT(with("\"heads\":1", "\"heads\":0"), HasSubstr("heads is out of range"));
   EXPECT_THAT(with("\"heads\":1", "\"heads\":3"), HasSubstr("must divide"));
 }

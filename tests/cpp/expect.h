@@ -9,7 +9,7 @@
 #include <fstream>
 #include <optional>
 
-#include "base/error.h"
+#include "base/process.h"
 
 namespace potluck {
 
@@ -34,7 +34,7 @@ std::string error_of(const Result<T>& result) {
 }
 
 // Public data, beside the checkout. A test that needs it skips where it is absent.
-inline std::filesystem::path shared_data() { return std::filesystem::path(POTLUCK_ROOT) / "../shared/data"; }
+inline std::filesystem::path shared_data() { return own_program().parent_path() / "../../shared/data"; }
 
 // A folder that goes with its test.
 class Scratch {

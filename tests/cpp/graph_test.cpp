@@ -90,6 +90,8 @@ TEST(WrittenGraph, ATrillionParametersOrLayersAreRefusedBeforeAnyDataIsRead) {
   std::string layers = "{kind = 'relu', name = 'a'},";
   for (int i = 0; i < 4; ++i) layers += "{kind = 'repeat', first = 'a', times = 1000},";
   EXPECT_THAT(error_of(file_of(table_graph(layers + "{kind = 'linear'}"))), HasSubstr("limit of 20000"));
+  EXPECT_THAT(error_of(file_of(table_graph(layers + "{kind = 'repeat', first = 'a', times = 1}"))),
+              HasSubstr("limit of 4."));
 }
 
 TEST(WrittenGraph, AnyListOfLayersIsBuiltOrRefused) {
@@ -131,6 +133,7 @@ TEST(Tuning, TheBaseDecidesTheSizes) {
   };
   EXPECT_EQ(must(over("context = 16\nlayers = 2")).model.positions, 128);
   EXPECT_THAT(error_of(over("layers = 3")), HasSubstr("c.toml:3: the model in `from` decides `layers`, as 2"));
+  EXPECT_THAT(error_of(over("new_head = true")), HasSubstr("no head to replace"));
   EXPECT_THAT(error_of(over("context = 256")), HasSubstr("over the 128 positions"));
   const auto adapted = build_graph(must(over("lora_rank = 2\nlora_targets = ['h.1.attn.c_attn']")).model);
   EXPECT_THAT(

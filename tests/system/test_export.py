@@ -1,21 +1,18 @@
 """Potluck and transformers compute the same from one folder, whichever of them wrote it."""
 
 import json
-import subprocess
 
 import numpy as np
 import pytest
 import torch
 import transformers
+from engine_probe import probe
 from huggingface_hub import ModelCard
 from peer_models import published, save_tiny, train_from
 from peft import PeftModel
 from PIL import Image
-from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoTokenizer
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
-
-from tools.processes import BUILD
 
 LOADERS = {
     "gpt2": transformers.AutoModelForCausalLM,
@@ -51,12 +48,10 @@ def outputs_of(model, batch):
 
 def assert_agree(place, folder, model, ignored=()):
     batch = batch_for(model.config)
-    inputs, outputs = place.folder / "in.safetensors", place.folder / "out.safetensors"
-    save_file({name: tensor.float() for name, tensor in batch.items()}, inputs)
-    subprocess.run([BUILD / "engine-probe", "logits", folder, inputs, outputs], check=True, timeout=300)
-    ours = load_file(outputs)
+    ours = probe("logits", folder, **batch)
     for name, theirs in outputs_of(model, batch).items():
         if name not in ignored:
+            print(name, "differ by at most", (ours[name] - theirs).abs().max().item())
             torch.testing.assert_close(ours[name], theirs, atol=1e-3, rtol=0)
 
 
@@ -105,7 +100,7 @@ def test_a_published_model_gives_its_own_logits(place, name):
         ("llama", {"dtype": torch.float64, "tie_word_embeddings": True, "attention_bias": True, "mlp_bias": True}),
         ("albert", {"hidden_act": "gelu"}),
         ("resnet", {}),
-        ("resnet", {"layer_type": "basic", "hidden_act": "silu", "num_channels": 1}),
+        ("resnet", {"layer_type": "basic", "num_channels": 1}),
     ],
 )
 def test_a_model_gives_its_own_logits_however_it_was_saved(place, family, options):

@@ -58,7 +58,7 @@ at::Tensor mask_of(const at::Tensor& queries, std::int64_t seen, const at::Tenso
 at::Tensor attend(const at::Tensor& queries, const at::Tensor& keys, const at::Tensor& values,
                   const at::Tensor& segments) {
   const auto seen = keys.size(2);
-  if (!queries.is_cpu() || queries.scalar_type() == at::kFloat) {
+  if (!queries.is_cpu() || queries.scalar_type() == at::kFloat || seen > longest_plain_attention) {
     if (!segments.defined() && seen == queries.size(2)) {
       return at::scaled_dot_product_attention(queries, keys, values, {}, 0.0, /*is_causal=*/true);
     }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <iostream>
 #include <numeric>
+#include <utility>
 
 #include "base/random.h"
 #include "engine/torch/torch_engine.h"
@@ -38,7 +39,10 @@ std::vector<ModelSpec> models() {
   resnet.channels = 1;
   resnet.outputs = mlp.outputs = classes;
   mlp.dropout = 0.1;
-  return {{.vocabulary = words}, llama, albert, lstm, resnet, mlp};
+  auto swav = resnet;
+  swav.task = Task::swav;
+  swav.prototypes = classes;
+  return {{.vocabulary = words}, llama, albert, lstm, resnet, swav, mlp};
 }
 
 Values draw_weights(const Graph& graph) {
@@ -56,11 +60,12 @@ Values draw_weights(const Graph& graph) {
 Batch easy_batch(const Graph& graph, std::uint32_t step) {
   const auto& shape = graph.layers.front().shape;
   const bool text = graph.model.input == Input::text;
+  const auto views = graph.model.task == Task::swav ? swav_views : 1;
   Batch batch{.samples = batch_samples};
   Random random(step, Stream::windows);
   for (std::uint32_t sample = 0; sample < batch_samples; ++sample) {
     const auto first = random.below(text ? words : classes);
-    for (std::uint64_t i = 0; i < static_cast<std::uint64_t>(shape.channels * shape.places()); ++i) {
+    for (std::uint64_t i = 0; std::cmp_less(i, views * shape.channels * shape.places()); ++i) {
       if (text) {
         batch.tokens.push_back(static_cast<std::int32_t>((first + i) % words));
         batch.targets.push_back(static_cast<std::int32_t>((first + i + 1) % words));
@@ -105,7 +110,17 @@ class SelfTest {
 
     std::ranges::transform(weights, weights_, weights.begin(), std::plus());
     engine->load(weights);
-    expect(engine->evaluate(easy_batch(graph_, steps)).accuracy() > 0.9, "a unit learns");
+    const auto batch = easy_batch(graph_, steps);
+    const auto score = engine->evaluate(batch);
+    expect(has_accuracy(graph_.model.task) ? score.accuracy() > 0.9 : score.loss() < plain->evaluate(batch).loss(),
+           "a unit learns");
+    const auto split = make_torch_engine(graph_, {.device = device, .precision = precision, .micro_batch = 5});
+    split->load(weights);
+    expect(std::abs(split->evaluate(batch).loss() - score.loss()) < 1e-4, "a batch that is split has the same loss");
+    if (graph_.size(TensorKind::statistic) == 0) {
+      const auto apart = relative_distance(unit(*split, Rule::sync, 2), unit(*plain, Rule::sync, 2));
+      expect(apart < (precision == Precision::float32 ? 1e-4 : rounding), "and the same gradient");
+    }
     if (graph_.model.task == Task::next_token) expect(goes_on_counting(*engine), "generation goes on counting");
     expect(notices_nan(*engine), "NaN is noticed");
     return passed_;

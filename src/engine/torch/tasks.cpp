@@ -16,20 +16,19 @@ at::Tensor cross_entropy(const at::Tensor& logits, const at::Tensor& targets) {
   return at::cross_entropy_loss(logits, targets, {}, at::Reduction::Sum);
 }
 
-// (B, views, K): each view shares the batch out evenly among the prototypes, and the other must predict its shares.
-at::Tensor swav_loss(const at::Tensor& scores) {
-  auto codes = scores.detach().div(sinkhorn_epsilon).exp();
+}  // namespace
+
+at::Tensor swav_codes(const at::Tensor& scores) {
+  auto codes = scores.detach().unflatten(0, {-1, swav_views}).div(sinkhorn_epsilon).exp();
   for (int i = 0; i < sinkhorn_steps; ++i) {
     codes = codes.div(codes.sum(0, /*keepdim=*/true));
     codes = codes.div(codes.sum(2, /*keepdim=*/true));
   }
-  return codes.flip(1).mul(scores.div(swav_temperature).log_softmax(2)).sum().div(-swav_views);
+  return codes;
 }
 
-}  // namespace
-
 Samples::Samples(const Graph& graph, const Batch& batch, std::int64_t first, std::int64_t count, c10::Device device)
-    : task_(graph.model.task) {
+    : task_(graph.model.task), first_(first) {
   const auto rows = [&](const auto& values) {
     if (values.empty()) return at::Tensor();
     const auto all = tensor_over(std::span(values)).view({batch.samples, -1});
@@ -39,7 +38,7 @@ Samples::Samples(const Graph& graph, const Batch& batch, std::int64_t first, std
   if (graph.model.input != Input::text) {
     input_ = rows(batch.values);
     if (shape.form == Shape::Form::image) input_ = input_.view({-1, shape.channels, shape.height, shape.width});
-    targets_ = task_ == Task::regress ? rows(batch.answers) : rows(batch.labels);
+    if (task_ != Task::swav) targets_ = task_ == Task::regress ? rows(batch.answers) : rows(batch.labels);
   } else {
     input_ = rows(batch.tokens);
     targets_ = rows(batch.targets);
@@ -63,7 +62,11 @@ void Samples::feed(Pass& pass) const {
 }
 
 at::Tensor Samples::loss(const Outputs& outputs) const {
-  if (task_ == Task::swav) return swav_loss(outputs.logits.unflatten(0, {-1, swav_views}));
+  if (task_ == Task::swav) {
+    // Each view must predict the other's codes.
+    const auto codes = (targets_.defined() ? targets_ : swav_codes(outputs.logits)).flip(1).flatten(0, 1);
+    return codes.mul(outputs.logits.div(swav_temperature).log_softmax(1)).sum().div(-swav_views);
+  }
   if (task_ == Task::regress) return outputs.logits.flatten().sub(targets_).square().sum();
   return cross_entropy(outputs.logits, targets_);
 }

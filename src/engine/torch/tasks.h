@@ -27,6 +27,9 @@ class Samples {
   // Sets the pass's input, segments and scored places.
   void feed(Pass& pass) const;
 
+  // Under `swav`, for samples that are part of a batch: takes their share of the whole batch's codes.
+  void aim_at(const at::Tensor& codes) { targets_ = codes.narrow(0, first_, input_.size(0) / swav_views); }
+
   // Each is a sum over the targets.
   at::Tensor loss(const Outputs& outputs) const;
   std::int64_t correct(const Outputs& outputs) const;
@@ -36,12 +39,16 @@ class Samples {
 
  private:
   Task task_;
+  std::int64_t first_;
   at::Tensor input_;
   at::Tensor segments_;
   at::Tensor scored_;
   at::Tensor targets_;  // (N): tokens, classes or answers
   at::Tensor swapped_;
 };
+
+// (B × views, K) -> (B, views, K): each view shares the batch out evenly among the prototypes.
+at::Tensor swav_codes(const at::Tensor& scores);
 
 // The tokens, or else the samples, that a batch's loss is the mean over.
 std::int64_t count_targets(const Batch& batch);

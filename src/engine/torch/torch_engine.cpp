@@ -1,7 +1,9 @@
 #include "engine/torch/torch_engine.h"
 
+#include <ATen/ops/cat.h>
 #include <ATen/ops/full.h>
 #include <ATen/ops/zeros.h>
+#include <c10/core/GradMode.h>
 #include <torch/csrc/autograd/autograd.h>
 
 #include <algorithm>
@@ -41,6 +43,7 @@ class TorchEngine final : public Engine {
     const auto budget = hardware_.device.is_cuda() ? gpu_activation_budget_bytes : activation_budget_bytes;
     const auto sample_bytes = sizeof(float) * activations_per_sample(graph_);
     micro_batch_ = std::max<std::int64_t>(1, static_cast<std::int64_t>(budget / sample_bytes));
+    if (options.micro_batch > 0) micro_batch_ = options.micro_batch;
   }
 
   Arithmetic arithmetic() const override { return hardware_.arithmetic; }
@@ -68,7 +71,7 @@ class TorchEngine final : public Engine {
   Score evaluate(const Batch& batch) override {
     Score score{.tokens = static_cast<std::uint64_t>(count_targets(batch))};
     Pass pass{.parameters = parameters_};
-    each_part(batch, pass, [&](const Samples& samples, const Outputs& outputs) {
+    each_scored_part(batch, pass, [&](const Samples& samples, const Outputs& outputs) {
       score.total_loss += samples.loss(outputs).item<double>();
       score.correct += samples.correct(outputs);
     });
@@ -109,12 +112,30 @@ class TorchEngine final : public Engine {
     std::int64_t first = 0;
     for (auto parts = (batch.samples + micro_batch_ - 1) / micro_batch_; parts > 0; --parts) {
       const auto count = (batch.samples - first) / parts;
-      const Samples samples(graph_, batch, first, count, hardware_.device);
+      Samples samples(graph_, batch, first, count, hardware_.device);
       samples.feed(pass);
       visit(samples, forward(graph_, pass));
       first += count;
       if (pass.training) pass.training->first_sample += pass.input.size(0);
     }
+  }
+
+  // SwAV's codes mean little among a few images, so a batch that is split is first run through to find them.
+  void each_scored_part(const Batch& batch, Pass& pass, const auto& visit) const {
+    if (graph_.model.task != Task::swav || batch.samples <= micro_batch_) return each_part(batch, pass, visit);
+    Tensors scores;
+    {
+      const c10::NoGradGuard without_gradients;
+      auto trial = pass;
+      for (std::size_t i = 0; i < graph_.parameters.size(); ++i) {
+        if (graph_.parameters[i].kind == TensorKind::statistic) trial.parameters[i] = pass.parameters[i].clone();
+      }
+      each_part(batch, trial, [&](const Samples&, const Outputs& outputs) { scores.push_back(outputs.logits); });
+    }
+    each_part(batch, pass, [&, codes = swav_codes(at::cat(scores))](Samples& samples, const Outputs& outputs) {
+      samples.aim_at(codes);
+      visit(samples, outputs);
+    });
   }
 
   Working begin_unit(const UnitTask& task) const {
@@ -143,7 +164,7 @@ class TorchEngine final : public Engine {
   double add_gradient(Working& working, const Batch& batch) const {
     const auto targets = std::max<std::int64_t>(1, count_targets(batch));
     double mean = 0;
-    each_part(batch, working.pass, [&](const Samples& samples, const Outputs& outputs) {
+    each_scored_part(batch, working.pass, [&](const Samples& samples, const Outputs& outputs) {
       const auto loss = samples.loss(outputs).div(targets);
       const auto order = samples.order_loss(outputs);
       const auto found = torch::autograd::grad({order.defined() ? loss.add(order, 1.0 / batch.samples) : loss},

@@ -65,9 +65,7 @@ def low_and_full(workspace: Workspace, tables: Tables, name: str = "") -> list[R
     ]
 
 
-def compared(
-    measure: str, start: float, low: float, full: float, first: str = "untrained", **target: float
-) -> list[Figure]:
+def compared(measure: str, values: Iterable[float], first: str = "untrained", **target: float) -> list[Figure]:
     start, low, full = values
     kept = (low - start) / (full - start) if full != start else 0
     return [

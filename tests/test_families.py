@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import tomllib
 
 import pytest
 import torch
@@ -120,6 +121,46 @@ def test_a_model_chats_as_it_was_taught_and_stops_at_the_end_of_its_reply(place)
         tables | {"training": {"units_per_round": 1, "traffic": "full", "learning_rate": 0.01}, "goal": {"rounds": 6}},
     )
     assert results(place, "chat", "model", "--temperature", 0, typed="12 blue\r\n\n31 green") == "BLUE\nGREEN\n"
+
+
+def test_init_takes_the_kind_of_model_from_the_flags_or_the_base(place):
+    def model_of(folder, *arguments):
+        place.run("init", folder, "--data", *arguments)
+        return tomllib.loads((place.folder / folder / "campaign.toml").read_text())["model"]
+
+    assert model_of("a", "shapes.csv", "--label", "kind")["family"] == "mlp"
+    assert model_of("b", "images.bin", "--set", "model.width=8")["width"] == 8
+    train(place, RESNET | {"goal": {"rounds": 1}})
+    assert model_of("c", "images.bin", "--from", "model") == {"from": "../model", "task": "classify"}
+    place.run("train", place.campaign(), "--out", "words")
+    assert model_of("d", "text.txt", "--from", "words") == {"from": "../words", "context": 16}
+    assert "--set" in place.refusal(2, "init", "e", "--template", "mlp", "--data", "shapes.csv")
+
+
+def test_a_request_and_its_reply_are_a_conversation(place):
+    pairs = [(f"Say\n\n{i}", str(i)) for i in range(40)]
+    forms = {
+        "a.jsonl": [
+            {"messages": [{"role": "user", "content": a}, {"role": "assistant", "content": b}]} for a, b in pairs
+        ],
+        "b.jsonl": [{"prompt": a, "completion": b} for a, b in pairs],
+        "c.jsonl": [{"instruction": "Say", "input": b, "output": b} for _, b in pairs],
+    }
+    for name, rows in forms.items():
+        (place.folder / name).write_text("\n".join(map(json.dumps, rows)))
+    (place.folder / "d.csv").write_text("Prompt,Response\n" + "".join(f'"{a}",{b}\n' for a, b in pairs))
+    hashes = set()
+    for name in [*forms, "d.csv"]:
+        place.campaign(model={"context": 48}, data={"train": name, "holdout": 0.2}, goal={"rounds": 1})
+        hashes.add(place.trained_hash())
+    assert len(hashes) == 1
+
+
+def test_a_negative_number_or_a_range_names_no_column(place):
+    (place.folder / "bare.csv").write_text("".join(f"{i % 2}{',1.5' * 13}\n" for i in range(30)))
+    for keys in ({"label": -1}, {"label": 1, "ignore": "1-3"}):
+        campaign = place.write_campaign(TABLE | {"data": {"train": "bare.csv", **keys}})
+        assert "no column" in place.refusal(2, "check", campaign)
 
 
 def test_a_prompt_that_the_tokenizer_cannot_spell_is_refused_at_its_line(place):

@@ -85,7 +85,7 @@ void Draft::remove(std::string_view table, std::span<const std::string_view> key
   std::erase_if(lines_, [&](const Line& line) { return line.table == table && std::ranges::contains(keys, line.key); });
 }
 
-void Draft::start_from(const std::string& base) {
+void Draft::start_from(const std::string& base, const ModelSpec& model) {
   const auto kept = std::to_array<std::string_view>({"from", "task", "context", "lora_rank", "lora_alpha"});
   const bool tunes = std::ranges::contains(lines_, "from", &Line::key);
   std::erase_if(lines_, [&](const Line& line) {
@@ -93,6 +93,9 @@ void Draft::start_from(const std::string& base) {
            (line.text.starts_with("[[") || (!line.key.empty() && !std::ranges::contains(kept, line.key)));
   });
   set("model", "from", toml_string(base));
+  remove("model", std::to_array<std::string_view>({"context"}));
+  // Shorter samples than a published model's own keep a unit within a home computer's memory.
+  if (model.input == Input::text) set("model", "context", std::to_string(std::min(model.context, 256U)));
   remove("data", std::to_array<std::string_view>({"tokenizer", "vocabulary"}));
   if (tunes) return;
   lines_.front().text = "# Goes on training a model that exists.";
@@ -110,9 +113,12 @@ std::string Draft::toml() const {
 Result<Campaign> Draft::try_out(const std::stop_token& stop) const {
   const auto text = toml();
   if (well_formed(text) != text) return fail(Cause::input, "a name that you gave is not UTF-8. Rename it.");
-  auto file = TRY(parse_campaign_file(text, "--data"));
-  file.numbered = false;
-  return Campaign::from(TRY(set_up(std::move(file), stop)).manifest);
+  constexpr std::string_view unwritten = "(draft)";
+  auto setup = parse_campaign_file(text, unwritten).and_then([&](const auto& file) { return set_up(file, stop); });
+  if (setup) return Campaign::from(setup->manifest);
+  auto& message = setup.error().message;
+  if (message.starts_with(unwritten)) message.erase(0, message.find(' ') + 1);
+  return std::unexpected(setup.error());
 }
 
 }  // namespace potluck

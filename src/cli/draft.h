@@ -20,7 +20,7 @@ class Draft {
   void remove(std::string_view table, std::span<const std::string_view> keys);
 
   // Takes the model's sizes and its tokenizer from elsewhere.
-  void start_from(const std::string& base);
+  void start_from(const std::string& base, const ModelSpec& model);
 
   std::string toml() const;
 

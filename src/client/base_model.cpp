@@ -28,7 +28,7 @@ Result<Provenance> update_export(Remote& remote, const fs::path& folder) {
     if (status && status->weights_hash == earlier->weights_hash) return earlier;
     if (!status && status.error().cause == Cause::cancelled) return std::unexpected(status.error());
     if (!status) {
-      log_warning(std::format("using the cache's copy of the campaign's round {}, as {}", earlier->round.value,
+      log_warning(std::format("using the cache's copy of the campaign's round {}: {}", earlier->round.value,
                               status.error().message));
       return earlier;
     }

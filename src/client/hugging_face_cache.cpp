@@ -148,7 +148,7 @@ Result<Receipt> update(const ModelName& model, const fs::path& folder, const std
   HuggingFace site(HuggingFace::Token::users, "", stop);
   auto listed = site.list(model);
   if (!listed && listed.error().cause == Cause::unreachable && earlier) {
-    log_warning(std::format("using the cache's copy of {}, as {}", model.name, listed.error().message));
+    log_warning(std::format("using the cache's copy of {}: {}", model.name, listed.error().message));
     return *earlier;
   }
   const auto listing = TRY(std::move(listed));

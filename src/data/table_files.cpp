@@ -90,8 +90,9 @@ Result<> check_cells(const TableRow& row, const Encoding& encoding, const Places
     }
     if (column.kind != ColumnKind::label || !is_missing(row.cell(i))) continue;
     if (starts_like_totals(rows)) return totals_row(rows, rows.line);
-    return fail(Cause::input, "{}:{}: this row has no label in column {}. Give it one, or remove the row.", rows.name,
-                rows.line, say_cell(rows.headings[places[i]]));
+    return fail(Cause::input, "{}:{}: this row has no label in column {}{}. Give it one, or remove the row.", rows.name,
+                rows.line, say_cell(rows.headings[places[i]]),
+                row.cell(i).empty() ? "" : std::format(", as {} counts as missing", say_cell(row.cell(i))));
   }
   return {};
 }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <tuple>
 
@@ -62,7 +63,12 @@ Place place_of(const fs::path& file, const fs::path& root) {
 // `train` alone may be a vehicle.
 Result<> refuse_splits(const std::set<std::string>& folders, bool named_folder, std::string_view name) {
   const auto splits = std::ranges::count_if(folders, [](const auto& key) {
-    return among(key, {"train", "training", "test", "testing", "val", "valid", "validation"});
+    auto words = key;
+    std::ranges::replace(words, '-', '_');
+    return std::ranges::any_of(std::views::split(words, '_'), [](const auto& word) {
+      return among(std::string(std::string_view(word)),
+                   {"train", "training", "test", "testing", "val", "valid", "validation"});
+    });
   });
   const bool lone_split = splits == 1 && folders.size() == 1 && named_folder;
   if (splits < 2 && !lone_split) return {};
@@ -70,6 +76,17 @@ Result<> refuse_splits(const std::set<std::string>& folders, bool named_folder, 
               "{} holds folders such as train and test rather than one for each class. Name the folders that hold the "
               "classes, as in `train = [\"images/train\"]` and `test = [\"images/test\"]`.",
               say_file(name));
+}
+
+void note_empty_classes(const fs::path& root, const std::set<std::string>& folders) {
+  for (const auto& path : list_folder(root)) {
+    const auto name = path.filename().string();
+    std::error_code ignored;
+    if (!fs::is_directory(path, ignored) || name.starts_with('.') || name == "__MACOSX" ||
+        folders.contains(folded(name)))
+      continue;
+    warn_once(std::format("{} has no images, so it is not a class", say_file(path)));
+  }
 }
 
 // Gives each single image of one name its class, and sorts them. Other files come first, in their own order.
@@ -93,6 +110,7 @@ Result<> label_by_folder(std::vector<ImageSource>& sources, const fs::path& fold
     source.folder = std::move(place.folder);
   }
   TRY(refuse_splits(folders, !root.empty(), name));
+  if (!root.empty() && !folders.empty()) note_empty_classes(root, folders);
   if (loose != nullptr && !folders.empty()) {
     return fail(Cause::input, "{} lies beside the folders of the classes, so it has none. Move it into one, or away.",
                 say_file(loose->path));

@@ -33,6 +33,40 @@ Result<std::size_t> choose_column(std::span<const std::string> headings, const s
   return fail(Cause::input, "{}: set `column` to the one that holds the text. {}", where, columns);
 }
 
+// The columns of a request and its reply, as instruction data has them. Alpaca's has an `input` between the two.
+struct Exchange {
+  std::size_t request = 0;
+  std::size_t reply = 0;
+  std::optional<std::size_t> input;
+};
+
+std::optional<Exchange> find_exchange(std::span<const std::string> headings, const std::string& column) {
+  const ColumnNames names(headings);
+  const auto any = [&](std::initializer_list<std::string> known) {
+    std::optional<std::size_t> found;
+    for (const auto& name : known) found = found ? found : names.find(name);
+    return found;
+  };
+  const auto request = any({"prompt", "instruction"});
+  const auto reply = any({"completion", "response", "output"});
+  if (!column.empty() || !request || !reply || std::ranges::any_of(headings, names_messages)) return std::nullopt;
+  return Exchange{.request = *request, .reply = *reply, .input = any({"input", "context"})};
+}
+
+// The request and the reply are each a text or a list of messages.
+Json messages_of(Json request, const Json& input, const Json& reply) {
+  if (request.is_string() && input.is_string() && !input.get_ref<const std::string&>().empty()) {
+    request = request.get<std::string>() + "\n\n" + input.get<std::string>();
+  }
+  auto messages = request.is_array() ? request : Json::array({{{"role", "user"}, {"content", request}}});
+  if (reply.is_array()) {
+    messages.insert(messages.end(), reply.begin(), reply.end());
+  } else {
+    messages.push_back({{"role", "assistant"}, {"content", reply.is_null() ? Json("") : reply}});
+  }
+  return messages;
+}
+
 // The parser's own words, without its code and its place within the row.
 std::string json_fault(std::string_view text) {
   try {
@@ -138,10 +172,47 @@ class DocumentMaker {
   LineCount mended_;
 };
 
-// An object's keys have no order, so they have no numbers.
-Result<std::string> choose_key(const Json& row, const std::string& column, std::string_view where) {
+Result<> each_exchange(Rows& rows, const Exchange& columns, DocumentMaker& maker) {
+  const auto system = ColumnNames(rows.headings).find("system");
+  TRY(rows.select(std::array{columns.request, columns.reply, columns.input.value_or(columns.reply),
+                             system.value_or(columns.reply)}));
+  const auto value = [&](std::optional<std::size_t> place) -> Result<Json> {
+    if (!place) return Json();
+    const auto& cell = rows.cells[*place];
+    return cell.nested ? maker.parse(cell.text) : Json(cell.text);
+  };
+  while (TRY(rows.next())) {
+    maker.start_row(rows.line, rows.bytes_read());
+    const auto request = TRY(value(columns.request));
+    const auto input = TRY(value(columns.input));
+    const auto reply = TRY(value(columns.reply));
+    TRY(maker.add_value(messages_of(request, input, reply), "", system ? rows.cells[*system].text : ""));
+  }
+  maker.finish();
+  return {};
+}
+
+std::vector<std::string> keys_of(const Json& row) {
   std::vector<std::string> keys;
   for (auto at = row.begin(); at != row.end(); ++at) keys.push_back(at.key());
+  return keys;
+}
+
+// Yields whether the row is a request and its reply.
+Result<bool> add_exchange(DocumentMaker& maker, const Json& row, const std::string& column) {
+  const auto keys = keys_of(row);
+  const auto found = find_exchange(keys, column);
+  if (!found) return false;
+  const auto messages = messages_of(row.at(keys[found->request]), found->input ? row.at(keys[*found->input]) : Json(),
+                                    row.at(keys[found->reply]));
+  const auto* system = member_of(row, "system").get_ptr<const std::string*>();
+  TRY(maker.add_value(messages, "", system == nullptr ? std::string_view() : *system));
+  return true;
+}
+
+// An object's keys have no order, so they have no numbers.
+Result<std::string> choose_key(const Json& row, const std::string& column, std::string_view where) {
+  const auto keys = keys_of(row);
   const auto columns = std::format("Its keys are {}.", say_cells(keys));
   if (parse_count(column) && !row.contains(column)) {
     return fail(Cause::input, "{}: in JSON, set `column` to a key and not to a number. {}", where, columns);
@@ -166,6 +237,7 @@ Result<> each_row_document(JsonRows& rows, const std::string& column, const Visi
       TRY(maker.add_value(row, "", ""));
       continue;
     }
+    if (!key && TRY(add_exchange(maker, row, column))) continue;
     if (!key) {
       key = TRY(choose_key(row, column, maker.where()));
       only_key = column.empty() && !std::ranges::contains(text_headings(), heading_key(*key));
@@ -184,6 +256,7 @@ Result<> each_row_document(JsonRows& rows, const std::string& column, const Visi
 
 Result<> each_row_document(Rows& rows, const std::string& column, const VisitDocument& visit) {
   DocumentMaker maker(rows.name, visit);
+  if (const auto columns = find_exchange(rows.headings, column)) return each_exchange(rows, *columns, maker);
   const auto chosen = TRY(choose_column(rows.headings, column, rows.name, rows.say_columns()));
   const auto system = ColumnNames(rows.headings).find("system");
   TRY(rows.select(std::array{chosen, system.value_or(chosen)}));

@@ -71,7 +71,8 @@ std::string heading_key(std::string_view heading) {
 ColumnNames::ColumnNames(std::span<const std::string> headings) : count_(headings.size()) {
   for (std::size_t i = 0; i < count_; ++i) {
     exact_.emplace(headings[i], i);
-    alike_.emplace(heading_key(headings[i]), i);
+    // Else "-1" would find column 1, and "1-3" column 13.
+    if (!parse_count(headings[i])) alike_.emplace(heading_key(headings[i]), i);
   }
 }
 

@@ -65,7 +65,7 @@ std::size_t GraphBuilder::parameter(Parameter wanted) {
   double size = 1;  // in floating point, as the sides' product may overflow
   for (const auto side : wanted.shape) size *= static_cast<double>(side);
   if (static_cast<double>(size_) + size > limits::parameters) {
-    refuse("the model has more parameters than the limit of 4,000,000,000. Lower `width` or `layers`.");
+    refuse("the model has more parameters than the limit of 4,000,000,000. Lower `width`, or use fewer layers.");
   }
   size_ += wanted.size();
   wanted.part = part_;

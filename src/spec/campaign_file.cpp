@@ -45,7 +45,6 @@ ModelSpec sized_by(ModelSpec model, const Encoding& encoding) {
 }  // namespace
 
 std::unexpected<Error> CampaignFile::blame(const std::string& key, std::string_view message) const {
-  if (!numbered) return fail(Cause::input, "{}", message);
   auto found = settings.find(key);
   // A key left at its default has no line, but the first of its table is near.
   const auto table = key.substr(0, key.find('.') + 1);
@@ -68,6 +67,8 @@ Result<> CampaignFile::check_model() const {
       build_graph(least);
       return {};
     } catch (const BadModel& error) {
+      // Any other mistake is better told with the images' true sizes.
+      if (model.input == Input::images && !std::string_view(error.what()).contains("limit")) return {};
       if (outcome) outcome = blame(error.key, error.what());
     }
     if (model.input != Input::images || model.image > 0) break;

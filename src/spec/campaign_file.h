@@ -71,8 +71,6 @@ struct CampaignFile {
   Policy policy;
   std::map<std::string, Setting> settings;  // the keys that the file sets, such as "model.width"
 
-  bool numbered = true;  // whether the user has this text, so that its lines are worth naming
-
   // What the file's paths are relative to.
   std::filesystem::path folder() const { return path.parent_path(); }
 

@@ -53,7 +53,13 @@ std::string advice_for(std::string_view table, std::string_view key) {
     if (!std::ranges::contains(names, key) || other == layer_table || table == layer_table) continue;
     return other.empty() ? "It belongs at the top, above every table." : std::format("It belongs under [{}].", other);
   }
-  return std::format("The nearest valid key is `{}`.", key == "lr" ? "learning_rate" : nearest(key, keys.at(table)));
+  // What other tools call them.
+  const std::map<std::string_view, std::string_view> known{{"lr", "learning_rate"},   {"type", "kind"},
+                                                           {"filters", "width"},      {"units", "width"},
+                                                           {"out_channels", "width"}, {"target", "label"}};
+  const auto found = known.find(key);
+  const bool fits = found != known.end() && std::ranges::contains(keys.at(table), found->second);
+  return std::format("The nearest valid key is `{}`.", fits ? found->second : nearest(key, keys.at(table)));
 }
 
 std::string say_range(Range range) { return std::format("from {} to {}", range.low, range.high); }
@@ -310,7 +316,6 @@ Result<CampaignFile> parse_campaign_file(std::string_view text, const std::files
 Result<CampaignFile> CampaignFile::over(const ModelSpec& base_model, BaseSpec origin) const {
   auto file = TRY(parse_over(text, path, &base_model));
   file.base = std::move(origin);
-  file.numbered = numbered;
   return file;
 }
 

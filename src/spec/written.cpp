@@ -174,8 +174,11 @@ class WrittenGraph {
     }
     graph_.blame(key_of(specs_.size() - 1));
     if (graph_.model().task == Task::swav) return add_swav_head(graph_, last_);
-    if (specs_.back().kind != LayerKind::linear || graph_.shape(last_).channels != outputs()) {
-      graph_.refuse("the last layer must be linear, with the task's " + std::to_string(outputs()) +
+    if (specs_.back().kind != LayerKind::linear) {
+      graph_.refuse("the last layer must be linear. The task's loss takes its outputs as they are.");
+    }
+    if (graph_.shape(last_).channels != outputs()) {
+      graph_.refuse("the last layer must have the task's " + std::to_string(outputs()) +
                     " outputs. Leave out its `width`.");
     }
   }

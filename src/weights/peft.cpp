@@ -50,7 +50,8 @@ Json adapter_config(const Campaign& campaign) {
   const auto modules = saved_modules(campaign.graph);
   return {{"peft_type", "LORA"},
           {"task_type", model.task == Task::next_token ? Json("CAUSAL_LM") : Json()},
-          {"base_model_name_or_path", base.name},
+          // peft would look for a folder's or a campaign's name on Hugging Face, and might find another model.
+          {"base_model_name_or_path", base.commit.empty() ? Json() : Json(base.name)},
           {"revision", base.commit.empty() ? Json() : Json(base.commit)},
           {"r", model.lora.rank},
           {"lora_alpha", model.lora.alpha},

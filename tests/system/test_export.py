@@ -169,7 +169,7 @@ def test_merged_adapters_are_the_base_with_the_peft_adapter(place, family, keys)
     save_tiny(place.folder / "base", family, place.text)
     for form in ("safetensors", "peft"):
         train_from(place, "base", form, form, lora_rank=4, lora_alpha=12, **keys)
-    assert json.loads((place.folder / "peft/adapter_config.json").read_text())["base_model_name_or_path"] == "base"
+    assert json.loads((place.folder / "peft/adapter_config.json").read_text())["base_model_name_or_path"] is None
     merged, base = load(place.folder / "safetensors"), load(place.folder / "base")
     batch = batch_for(base.config)
     before = outputs_of(base, batch)

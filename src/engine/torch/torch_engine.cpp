@@ -160,13 +160,19 @@ class TorchEngine final : public Engine {
     return working;
   }
 
+  // Published ALBERTs lack this classifier, so a frozen one may be mere noise.
+  bool learns_order() const {
+    return graph_.order &&
+           graph_.parameters[graph_.layers[*graph_.order].weight.value_or(0)].kind == TensorKind::trained;
+  }
+
   // Adds the gradient of the batch's mean loss, and yields that loss without sentence order's.
   double add_gradient(Working& working, const Batch& batch) const {
     const auto targets = std::max<std::int64_t>(1, count_targets(batch));
     double mean = 0;
     each_scored_part(batch, working.pass, [&](const Samples& samples, const Outputs& outputs) {
       const auto loss = samples.loss(outputs).div(targets);
-      const auto order = samples.order_loss(outputs);
+      const auto order = learns_order() ? samples.order_loss(outputs) : at::Tensor();
       const auto found = torch::autograd::grad({order.defined() ? loss.add(order, 1.0 / batch.samples) : loss},
                                                working.leaves, {}, std::nullopt, false, /*allow_unused=*/true);
       for (std::size_t i = 0; i < found.size(); ++i) {

@@ -48,6 +48,7 @@ class RecordWriter {
   void finish_file(const Rows& rows) {
     std::exchange(unseen_, {})
         .warn(rows.name, "categories that training never saw count as missing, such as " + example_);
+    std::exchange(marked_, {}).warn(rows.name, "categories such as NA, null and ? count as missing");
     std::exchange(gaps_, {}).warn(rows.name, "missing numbers count as their column's mean");
     std::exchange(far_, {}).warn(rows.name,
                                  "numbers over a million deviations from their column's mean count as that far");
@@ -77,7 +78,10 @@ class RecordWriter {
   }
 
   std::uint32_t category_of(const TableRow& row, std::size_t i) {
-    if (is_missing(row.cell(i))) return none;
+    if (is_missing(row.cell(i))) {
+      if (!row.cell(i).empty()) marked_.add(row.rows().line);
+      return none;
+    }
     const auto number = number_of(row, i);
     if (number != none) return number;
     if (unseen_.count == 0)
@@ -102,6 +106,7 @@ class RecordWriter {
   Bytes record_;
   LineCount unseen_;
   std::string example_;
+  LineCount marked_;
   LineCount gaps_;
   LineCount far_;
 };

@@ -1,4 +1,6 @@
 // ResNet (He et al., 2016), in the form that strides in a bottleneck's middle.
+#include <utility>
+
 #include "spec/builder.h"
 
 namespace potluck {
@@ -31,7 +33,8 @@ std::size_t block(GraphBuilder& graph, const std::string& name, std::size_t x, s
   for (std::size_t i = 0; i < filters.size(); ++i) {
     y = convolve(graph, name + ".layer." + std::to_string(i), i == 0 ? y : graph.activation(y), filters[i]);
   }
-  if (graph.shape(x).channels != width || stride != 1) x = convolve(graph, name + ".shortcut", x, {width, 1, stride});
+  if (std::cmp_not_equal(graph.shape(x).channels, width) || stride != 1)
+    x = convolve(graph, name + ".shortcut", x, {width, 1, stride});
   return graph.activation(graph.add({.kind = LayerKind::add}, {y, x}));
 }
 

@@ -101,6 +101,7 @@ Value apply_slice(const Call& call) {
   const auto cut = [&]<class Sequence>(const Sequence& all) {
     call.budget.spend(count * sizeof(all[0]) / sizeof(char32_t));
     Sequence part;
+    part.reserve(static_cast<std::size_t>(count));
     for (std::int64_t i = 0; i < count; ++i) part.push_back(all[start + i * step]);
     return part;
   };

@@ -1,5 +1,7 @@
 #include "spec/model_keys.h"
 
+#include <ranges>
+
 #include "base/json.h"
 
 namespace potluck {
@@ -86,7 +88,7 @@ Result<> check_model_keys(const CampaignFile& file, const ModelSpec* base) {
   const auto& model = file.model;
   const auto ours = json_of(model);
   const auto theirs = base == nullptr ? Json() : json_of(*base);
-  for (const auto& [path, setting] : file.settings) {
+  for (const auto& path : std::views::keys(file.settings)) {
     constexpr std::string_view table = "model.";
     if (!path.starts_with(table) || path.find('.', table.size()) != std::string::npos) continue;
     const auto key = path.substr(table.size());

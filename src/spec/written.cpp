@@ -1,6 +1,7 @@
 // The family `graph`: layers as the owner wrote them.
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "spec/builder.h"
 
@@ -177,7 +178,7 @@ class WrittenGraph {
     if (specs_.back().kind != LayerKind::linear) {
       graph_.refuse("the last layer must be linear. The task's loss takes its outputs as they are.");
     }
-    if (graph_.shape(last_).channels != outputs()) {
+    if (std::cmp_not_equal(graph_.shape(last_).channels, outputs())) {
       graph_.refuse("the last layer must have the task's " + std::to_string(outputs()) +
                     " outputs. Leave out its `width`.");
     }

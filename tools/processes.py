@@ -40,7 +40,7 @@ def toml_of(value: object) -> str:
         return "{" + ", ".join(f"{key} = {toml_of(each)}" for key, each in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(toml_of, value)) + "]"
-    return json.dumps(value)
+    return json.dumps(value, ensure_ascii=False)
 
 
 class Process:
@@ -138,7 +138,7 @@ class Workspace:
         lines = []
         for table, keys in tables.items():
             lines += [f"[{table}]"] + [f"{key} = {toml_of(value)}" for key, value in keys.items()]
-        (self.folder / name).write_text("\n".join(lines) + "\n")
+        (self.folder / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
         return name
 
     def provenance(self, model: str) -> dict[str, Any]:

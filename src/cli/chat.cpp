@@ -23,7 +23,7 @@ class Chat final : public Command {
 
   Result<> run(const std::stop_token& stop) override {
     const auto folder = TRY(model_.open({Task::next_token}, "chat", stop));
-    const auto format = TRY(ChatFormat::of(folder.reading.tokenizer.value()));
+    const auto format = TRY(ChatFormat::of(TRY(tokenizer_in(folder))));
     auto engine = TRY(model_.engine_for(folder));
     Writer writer(engine, folder.graph.model, format.tokenizer(), sampling_);
     positions_ = folder.graph.model.positions;

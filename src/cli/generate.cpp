@@ -14,7 +14,7 @@ class Generate final : public Command {
 
   Result<> run(const std::stop_token& stop) override {
     const auto folder = TRY(model_.open({Task::next_token}, "write", stop));
-    const auto& tokenizer = folder.reading.tokenizer.value();
+    const auto tokenizer = TRY(tokenizer_in(folder));
     auto engine = TRY(model_.engine_for(folder));
     Writer writer(engine, folder.graph.model, tokenizer, sampling_);
     auto tokens = TRY(writer.opening(prompt_));

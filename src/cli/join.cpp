@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "base/text.h"
+#include "base/threads.h"
 #include "base/wording.h"
 #include "cli/describe.h"
 #include "cli/input.h"
@@ -15,6 +16,9 @@
 
 namespace potluck {
 namespace {
+
+// The finished model is worth a quarter of a minute of trying.
+constexpr int tokenizer_tries = 8;
 
 Result<bool> ask_consent(const std::stop_token& stop) {
   std::cout << "Join it? You can leave at any time with Ctrl-C. [y/N] " << std::flush;
@@ -91,7 +95,11 @@ class Join final : public Command {
                            say_count(stint.units * campaign.manifest.tokens_per_unit(), campaign.manifest.counted())));
     if (!stint.finished) return {};
     const auto folder = out_.empty() ? home.data / "models" / campaign.id.brief() : fs::path(out_);
-    if (!tokenizer) tokenizer = TRY(tokenizer_of(campaign.manifest, blobs));
+    for (int tries = 0; !tokenizer && tries < tokenizer_tries; ++tries) {
+      sleep_for(tries * Duration(500), stop);
+      tokenizer = tokenizer_of(campaign.manifest, blobs);
+    }
+    TRY(auto(tokenizer));
     TRY(add_history(remote, campaign, *stint.finished));
     TRY(write_model_folder(folder, {campaign, engine.weights(), *tokenizer, *stint.finished}));
     print_model(folder, *stint.finished, campaign.manifest);

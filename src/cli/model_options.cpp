@@ -16,7 +16,7 @@ Result<ModelFolder> ModelOptions::open(std::initializer_list<Task> tasks, std::s
                                        const std::stop_token& stop) const {
   auto folder = TRY(open_model(name, stop));
   const auto& model = folder.graph.model;
-  if (model.input == Input::text && !folder.reading.tokenizer) return fail(Cause::input, "{} has no tokenizer.", name);
+  if (model.input == Input::text) TRY(tokenizer_in(folder));
   if (std::ranges::contains(tasks, model.task)) return folder;
   const char* other = model.task == Task::next_token ? "generate" : "eval";
   return fail(Cause::input, "{} was trained for the task `{}`, so it cannot {}. Try `potluck {}`.", name,
@@ -30,6 +30,12 @@ Result<EngineProcess> ModelOptions::engine_for(const ModelFolder& folder) const 
       TRY(EngineProcess::create(folder.graph, {.device = machine.chosen_device(), .threads = machine.thread_count()}));
   TRY(folder.read_weights(engine.weights()));
   return engine;
+}
+
+Result<Tokenizer> tokenizer_in(const ModelFolder& folder) {
+  const auto& tokenizer = folder.reading.tokenizer;
+  if (!tokenizer) return fail(Cause::input, "{} has no tokenizer.", folder.origin.name);
+  return *tokenizer;
 }
 
 void add_sampling_options(std::vector<Option>& options, Sampling& sampling) {

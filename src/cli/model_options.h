@@ -19,6 +19,9 @@ struct ModelOptions {
   Result<EngineProcess> engine_for(const ModelFolder& folder) const;
 };
 
+// Of a model that reads text.
+Result<Tokenizer> tokenizer_in(const ModelFolder& folder);
+
 void add_sampling_options(std::vector<Option>& options, Sampling& sampling);
 
 // Shows text as it is written. False once nobody reads it.

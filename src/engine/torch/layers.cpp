@@ -25,6 +25,10 @@ constexpr double statistics_momentum = 0.1;
 
 at::Tensor unit_length(const at::Tensor& x) { return x.div(x.norm(2, {-1}, /*keepdim=*/true).clamp_min(1e-12)); }
 
+at::Tensor tensor_of(const Pass& pass, std::optional<std::size_t> parameter) {
+  return parameter ? pass.parameters[*parameter] : at::Tensor();
+}
+
 class LayerRun {
  public:
   LayerRun(const Graph& graph, std::size_t index, const Pass& pass)
@@ -32,8 +36,8 @@ class LayerRun {
         index_(index),
         layer_(graph.layers[index]),
         pass_(pass),
-        weight_(layer_.weight ? pass.parameters[*layer_.weight] : at::Tensor()),
-        bias_(layer_.bias ? pass.parameters[*layer_.bias] : at::Tensor()) {}
+        weight_(tensor_of(pass, layer_.weight)),
+        bias_(tensor_of(pass, layer_.bias)) {}
 
   at::Tensor operator()(const Tensors& inputs) const {
     const auto& x = inputs.front();

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "engine/torch/devices.h"
 #include "engine/torch/inner_optimizer.h"
@@ -112,7 +113,7 @@ class TorchEngine final : public Engine {
     std::int64_t first = 0;
     for (auto parts = (batch.samples + micro_batch_ - 1) / micro_batch_; parts > 0; --parts) {
       const auto count = (batch.samples - first) / parts;
-      Samples samples(graph_, batch, first, count, hardware_.device);
+      const Samples samples(graph_, batch, first, count, hardware_.device);
       samples.feed(pass);
       visit(samples, forward(graph_, pass));
       first += count;
@@ -122,7 +123,8 @@ class TorchEngine final : public Engine {
 
   // SwAV's codes mean little among a few images, so a batch that is split is first run through to find them.
   void each_scored_part(const Batch& batch, Pass& pass, const auto& visit) const {
-    if (graph_.model.task != Task::swav || batch.samples <= micro_batch_) return each_part(batch, pass, visit);
+    if (graph_.model.task != Task::swav || std::cmp_less_equal(batch.samples, micro_batch_))
+      return each_part(batch, pass, visit);
     Tensors scores;
     {
       const c10::NoGradGuard without_gradients;
@@ -132,7 +134,7 @@ class TorchEngine final : public Engine {
       }
       each_part(batch, trial, [&](const Samples&, const Outputs& outputs) { scores.push_back(outputs.logits); });
     }
-    each_part(batch, pass, [&, codes = swav_codes(at::cat(scores))](Samples& samples, const Outputs& outputs) {
+    each_part(batch, pass, [&, codes = swav_codes(at::cat(scores))](Samples samples, const Outputs& outputs) {
       samples.aim_at(codes);
       visit(samples, outputs);
     });

@@ -8,7 +8,7 @@ import signal
 import statistics
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from bench.figures import Figure, Setting
@@ -24,7 +24,7 @@ EQUAL, UNEQUAL = (1, 1, 1, 1), (1, 3, 6, 10)
 FEWEST, MOST = 2, 16
 SWING_SECONDS = 10  # between two arrivals or departures
 LOSS = 1.75
-RULES: Tables = {"local": {}, "sync": {"rule": "sync", "local_steps": 4, "learning_rate": 8e-3}}
+RULES: Tables = {"local": {}, "sync": {"rule": "sync", "local_steps": 8, "learning_rate": 0.012}}
 
 
 class Member(contextlib.ExitStack):
@@ -49,14 +49,22 @@ class Member(contextlib.ExitStack):
             self.busy = self.throttle.cpu_seconds / (self.throttle.share * self.seconds)
 
 
-def follow(hub: Hub, crowd: deque[Member], change: Callable[[float], None] = lambda _: None) -> dict[int, float]:
-    """Watches the crowd until the last round ends, and yields when each round did."""
+def start_hub(workspace: Workspace, tables: Tables) -> Hub:
+    # Under `sync` the hub runs Muon while everyone waits, so it may have both cores.
+    threads = 2 if tables["training"]["rule"] == "sync" else 1
+    return workspace.hub(workspace.write_campaign(tables), "--threads", threads)
+
+
+def follow(
+    hub: Hub, crowd: deque[Member], change: Callable[[float], None] = lambda _: None, loss: float = 0
+) -> dict[int, float]:
+    """Watches the crowd until the last round ends or that loss is reached, and yields when each round ended."""
     start = time.monotonic()
     ends = {0: 0.0}
     while (seconds := time.monotonic() - start) < LONGEST_SECONDS:
         status = hub.status()
         ends.setdefault(status["round"], seconds)
-        if status["round"] >= status["goal_rounds"]:
+        if status["round"] >= status["goal_rounds"] or (status["loss"] or math.inf) <= loss:
             return ends
         for member in crowd:
             member.watch()
@@ -98,25 +106,35 @@ def seconds_to(loss: float, hub: Hub, ends: dict[int, float]) -> float:
     return math.nan
 
 
-def steady(speeds: tuple[int, ...], shaped: bool, workspace: Workspace, _: Setting, tables: Tables) -> Measures:
-    hub = workspace.hub(workspace.write_campaign(tables))
+@contextlib.contextmanager
+def gathered(
+    workspace: Workspace, hub: Hub, speeds: tuple[int, ...], links: Sequence[HomeLink] = ()
+) -> Iterator[deque[Member]]:
     with contextlib.ExitStack() as stack:
         crowd: deque[Member] = deque()
-        links = []
         for i, speed in enumerate(speeds):
-            port = hub.port
-            if shaped:
-                seed = len(speeds) * tables["training"]["seed"] + i
-                links.append(stack.enter_context(HomeLink(1e6, 10e6, 0.3, cut_every=60, seed=seed)))
-                port = links[-1].forward(hub.port)
-            link = f"http://127.0.0.1:{port}/c/{hub.id}"
+            link = f"http://127.0.0.1:{links[i].forward(hub.port)}/c/{hub.id}" if links else hub.link
             crowd.append(stack.enter_context(Member(workspace, link, f"volunteer-{i}", CORES * speed / sum(speeds))))
+        yield crowd
+
+
+def steady(speeds: tuple[int, ...], workspace: Workspace, _: Setting, tables: Tables) -> Measures:
+    hub = start_hub(workspace, tables)
+    with gathered(workspace, hub, speeds) as crowd:
         ends = follow(hub, crowd)
         busy = [member.busy for member in crowd]
-        return outcome(workspace, hub, crowd, ends) | {
-            "least busy": min(busy),
-            "mean busy": statistics.fmean(busy),
+        return outcome(workspace, hub, crowd, ends) | {"least busy": min(busy), "mean busy": statistics.fmean(busy)}
+
+
+def race(workspace: Workspace, tables: Tables, shaped: bool) -> Measures:
+    hub = start_hub(workspace, tables)
+    with contextlib.ExitStack() as stack:
+        seeds = [len(UNEQUAL) * tables["training"]["seed"] + i for i in range(len(UNEQUAL)) if shaped]
+        links = [stack.enter_context(HomeLink(1e6, 10e6, 0.3, cut_every=60, seed=seed)) for seed in seeds]
+        ends = follow(hub, stack.enter_context(gathered(workspace, hub, UNEQUAL, links)), loss=LOSS)
+        return {
             "seconds to the loss": seconds_to(LOSS, hub, ends),
+            "rounds": max(ends),
             "cuts": sum(link.cuts for link in links),
         }
 
@@ -127,7 +145,7 @@ def tide() -> Iterator[bool]:
 
 
 def swinging(workspace: Workspace, setting: Setting, tables: Tables) -> Measures:
-    hub = workspace.hub(workspace.write_campaign(tables))
+    hub = start_hub(workspace, tables)
     with contextlib.ExitStack() as stack:
         everyone: list[Member] = []
         crowd: deque[Member] = deque()
@@ -166,7 +184,7 @@ def campaign(setting: Setting, rule: str, evaluate_every: int = 0) -> Tables:
 
 
 def equal_crowd(setting: Setting, rule: str) -> Experiment:
-    return Experiment(f"equal-{rule}", campaign(setting, rule), partial(steady, EQUAL, False))
+    return Experiment(f"equal-{rule}", campaign(setting, rule), partial(steady, EQUAL))
 
 
 def equal(rule: str, _: Workspace, setting: Setting) -> list[Figure]:
@@ -176,7 +194,7 @@ def equal(rule: str, _: Workspace, setting: Setting) -> list[Figure]:
 
 def against_equal(kind: str, rule: str, _: Workspace, setting: Setting) -> list[Figure]:
     base = equal_crowd(setting, rule).run(setting, again=False)
-    method = swinging if kind == "swinging" else partial(steady, UNEQUAL, False)
+    method = swinging if kind == "swinging" else partial(steady, UNEQUAL)
     means = Experiment(f"{kind}-{rule}", campaign(setting, rule), method).run(setting)
     return [
         Figure("loss", means["loss"]),
@@ -189,12 +207,12 @@ def against_equal(kind: str, rule: str, _: Workspace, setting: Setting) -> list[
     ]
 
 
-def both_links(workspace: Workspace, setting: Setting, tables: Tables) -> Measures:
+def both_links(workspace: Workspace, _: Setting, tables: Tables) -> Measures:
     measures: Measures = {}
     for name in ("bare", "shaped") if tables["training"]["seed"] % 2 == 0 else ("shaped", "bare"):
         (workspace.folder / name).mkdir()
         with Workspace(workspace.folder / name) as apart:
-            found = steady(UNEQUAL, name == "shaped", apart, setting, tables)
+            found = race(apart, tables, name == "shaped")
         measures |= {f"{name} {key}": value for key, value in found.items()}
     return measures
 

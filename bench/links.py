@@ -1,5 +1,5 @@
 """Training over thin and flaky links, with fast and slow machines together."""
 
-from bench import crowds, rivals, traffic
+from bench import crowds, rivals, table, traffic
 
-ROWS = traffic.ROWS | crowds.ROWS | rivals.ROWS
+ROWS = traffic.ROWS | table.ROWS | crowds.ROWS | rivals.ROWS

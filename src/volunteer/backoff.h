@@ -11,6 +11,7 @@ namespace potluck {
 class Backoff {
  public:
   static constexpr Duration shortest{250};
+  static constexpr Duration gentle{2'000};  // up to here it grows slowly, as most cuts of a home link are brief
   static constexpr Duration longest{15'000};
 
   explicit Backoff(std::uint64_t seed) : random_(seed, Stream::faults) {}
@@ -18,7 +19,8 @@ class Backoff {
   // Yields the wait.
   Duration fail(Time now) {
     const auto wait = ceiling_ / 2 + Duration(random_.below(ceiling_.count() / 2));
-    ceiling_ = std::min(2 * ceiling_, longest);
+    // Doubling would leave a machine idle for half as long again as the outage lasted.
+    ceiling_ = std::min(ceiling_ + ceiling_ / (ceiling_ < gentle ? 4 : 1), longest);
     ready_at_ = now + wait;
     return wait;
   }

@@ -86,6 +86,8 @@ void Volunteer::handle_moved(const Result<>& outcome, std::optional<BlobHash> he
     shunned_ = std::max(shunned_, std::exchange(move_, std::nullopt).value_or(Entry{}).round);
     hub_length_.reset();
   }
+  // The unit was sized for a prompt start, and the whole crowd would wait for it. A new one fits the time that is left.
+  if (is_transfer(cause) && assignment_ && assignment_->lease.unit.placing) assignment_.reset();
   if (is_transfer(cause)) return handle_failed_download(outcome.error(), now);
   if (assignment_) return give_up(outcome.error().message, now);
   tell(outcome.error().message, true);

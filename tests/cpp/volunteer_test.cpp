@@ -10,6 +10,8 @@ using std::chrono::seconds;
 // Connects a volunteer to a hub, and leaves the test to finish each unit.
 class VolunteerStory : public testing::Test {
  protected:
+  explicit VolunteerStory(const Manifest& manifest = tiny_manifest(3, 1)) : first_hub(manifest) {}
+
   void pass(Duration time) {
     for (const auto end = rig->now + time; rig->now < end; rig->pass(Duration(50))) {
       if (waiting_ != nullptr && !waiting_->empty())
@@ -24,11 +26,12 @@ class VolunteerStory : public testing::Test {
     pass(seconds(1));
   }
 
-  HubRig first_hub{tiny_manifest(3, 1)};
+  HubRig first_hub;
   HubRig* rig = &first_hub;
   Volunteer volunteer{first_hub.campaign, {.key = test_key(10)}, 0};
   bool hub_down = false;
   bool ledger_down = false;
+  bool blobs_down = false;
   int requests = 0;
   std::optional<Unit> unit;
   std::string said;
@@ -47,6 +50,7 @@ class VolunteerStory : public testing::Test {
     volunteer.handle_entries(copy_of(bytes_of(entries)), rig->now);
   }
   void perform(const Move& move) {
+    if (blobs_down) return volunteer.handle_moved(fail(Cause::unreachable, "the link is cut"), held_, rig->now);
     const auto moved = make_move(rig->campaign, move.entry, rig->blobs, weights_, held_);
     volunteer.handle_moved(moved, held_, rig->now);
   }
@@ -100,6 +104,15 @@ TEST_F(VolunteerStory, WhileTheHubIsDownItSaysSoAndBacksOff) {
   pass(seconds(16));
   EXPECT_THAT(said, HasSubstr("the hub is back"));
   EXPECT_TRUE(unit);
+}
+
+TEST(Backoff, ABriefOutageCostsLittleMoreThanItself) {
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+    Backoff backoff(seed);
+    Duration waited{0};
+    while (waited < seconds(3)) waited += backoff.fail(Time() + waited);
+    EXPECT_LT(waited, Duration(4500)) << seed;
+  }
 }
 
 TEST_F(VolunteerStory, ItBacksOffTooWhenOnlyTheLedgerIsOutOfReach) {
@@ -160,6 +173,41 @@ TEST_F(VolunteerStory, AnotherHistoryOfTheSameLengthIsRefused) {
   rig = &forked;
   pass(seconds(10));
   EXPECT_THAT(error_of(must(outcome)), HasSubstr("rewritten"));
+}
+
+class ElasticVolunteerStory : public VolunteerStory {
+ protected:
+  ElasticVolunteerStory() : VolunteerStory(manifest()) {}
+
+  static Manifest manifest() {
+    auto manifest = tiny_manifest(10, 1);
+    manifest.training.pace = Pace::elastic;
+    manifest.training.round_seconds = 20;
+    return manifest;
+  }
+
+  // Works until the present round is over, at ten samples a second. Yields the samples of the last unit.
+  std::uint64_t work_through_round() {
+    std::uint64_t samples = 0;
+    for (const auto round = volunteer.chain().round(); volunteer.chain().round() == round; pass(Duration(50))) {
+      if (!unit) continue;
+      samples = unit->samples();
+      pass(Duration(100 * samples));
+      finish_unit();
+    }
+    return samples;
+  }
+};
+
+TEST_F(ElasticVolunteerStory, AUnitWhoseStepWasHeldUpIsChangedForOneThatFitsTheTimeLeft) {
+  work_through_round();
+  const auto whole = work_through_round();
+  blobs_down = true;
+  work_through_round();
+  pass(seconds(7));
+  blobs_down = false;
+  pass(seconds(4));
+  EXPECT_LT(must(unit).samples(), whole * 3 / 4);
 }
 
 }  // namespace

@@ -52,8 +52,10 @@ def through_hub(workspace: Workspace, tables: Tables, name: str) -> Run:
     workspace.run("export", hub.link, "--out", f"{name}-untrained")
     for volunteer in [workspace.join(hub.link, f"volunteer-{i}", "--hub-only") for i in range(2)]:
         volunteer.finish(LONGEST_SECONDS)
+    # On a busy machine the last evaluation comes after the end.
+    wait_for(lambda: (now := hub.status())["evaluated_round"] == now["round"], "the last loss", LONGEST_SECONDS)
     last = hub.status()
-    assert last["evaluated_round"] == last["round"] == last["goal_rounds"]
+    assert last["round"] == last["goal_rounds"]
     workspace.run("export", hub.link, "--out", name)
     hub.process.stop()
     return Run(first, last, workspace.folder / f"{name}-untrained", workspace.folder / name)

@@ -2,14 +2,13 @@
 
 import math
 
+from bench.crowds import LOSS
 from bench.figures import Figure, Setting
 from bench.reference import Tables, reference
 from bench.seeded import Experiment, Measures
 from bench.side_by_side import LOCAL_STEPS, NAMES, side_by_side
 from tools.processes import Workspace
 
-# One that the others reach within a row's time. Their own rounds are mostly waiting for the link.
-LOSS = 2.0
 TRAINING = {"pace": "elastic"}
 
 
@@ -20,6 +19,9 @@ def race(workspace: Workspace, setting: Setting, tables: Tables) -> Measures:
         # One that never gets there is credited with it at the moment when it was cut off.
         point = outcome.reaching(loss) or outcome.curve[-1]
         measures |= {f"{name} seconds": point.seconds, f"{name} MB": point.bytes / 1e6, f"{name} loss": point.loss}
+        measures[f"{name} mishaps"] = outcome.mishaps
+        curve = (f"{each.loss:.3f} at {each.seconds:.0f} s and {each.bytes / 1e6:.1f} MB" for each in outcome.curve[1:])
+        print(f"  {name}: {', '.join(curve)}", flush=True)
     return measures
 
 

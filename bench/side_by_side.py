@@ -20,7 +20,7 @@ from tools.relay import Exchange, Relay
 from tools.shaping import HomeLink
 
 PEERS_FOLDER = ROOT / "bench/peers"
-LONGEST_SECONDS = 18 * 60
+LONGEST_SECONDS = 8 * 60
 HOME_LINE = Line()
 SPREAD_EVALUATIONS = 4  # and then those that find the crossing
 MOST_EXPORTS = 40

@@ -35,7 +35,7 @@ def draw(rows: dict[str, Means], path: Path) -> None:
         traffic.scatter([rows[name][way] for name in names], names, c=colours, marker=marker, label=way, zorder=2)
     traffic.set(xscale="log", xlabel="Traffic ratio (more is better)")
     traffic.xaxis.set_major_formatter("{x:,.0f}")
-    traffic.legend()
+    traffic.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
     for axes in (loss, traffic):
         axes.grid(color="#e4e4e4")
     # The same runs then give the same file.

@@ -24,5 +24,16 @@ target_include_directories(engine_torch SYSTEM PRIVATE ${TORCH_INCLUDE} ${TORCH_
 target_link_libraries(engine_torch PUBLIC engine
   -Wl,--push-state,--no-as-needed ${LIBRARY_torch} -Wl,--pop-state ${LIBRARY_torch_cpu} ${LIBRARY_c10})
 
+if(NOT PROJECT_IS_TOP_LEVEL)
+  find_package(OpenMP REQUIRED)
+  file(GLOB kernels CONFIGURE_DEPENDS ../cpu/*.cpp)
+  add_library(engine_cpu STATIC ${kernels})
+  target_compile_options(engine_cpu PRIVATE -O3)
+  target_link_libraries(engine_cpu PUBLIC engine hwy::hwy)
+  target_sources(engine_torch PRIVATE fast.cpp)
+  target_compile_definitions(engine_torch PRIVATE POTLUCK_FAST_KERNELS)
+  target_link_libraries(engine_torch PRIVATE engine_cpu OpenMP::OpenMP_CXX)
+endif()
+
 add_executable(potluck-engine-test self_test.cpp)
 target_link_libraries(potluck-engine-test PRIVATE engine_torch)

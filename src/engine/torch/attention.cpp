@@ -12,6 +12,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "engine/torch/fast.h"
 #include "spec/batch.h"
 
 namespace potluck {
@@ -89,6 +90,11 @@ Tensors split_heads(const LayerSpec& spec, const Tensors& inputs, at::ScalarType
 
 at::Tensor run_attention(const Graph& graph, std::size_t index, const Tensors& inputs, const Pass& pass) {
   const auto& spec = graph.layers[index].spec;
+  if constexpr (has_fast_kernels) {
+    const bool simple = inputs.size() == 1 && !spec.rotary && !pass.segments.defined() && pass.memory == nullptr;
+    if (pass.fast && simple && inputs[0].size(1) <= longest_plain_attention)
+      return fast_attention(inputs[0], spec.heads);
+  }
   auto parts = split_heads(spec, inputs, pass.products);
   if (spec.rotary) turn(graph.model.rope, pass.memory == nullptr ? 0 : pass.memory->tokens, parts[0], parts[1]);
   for (std::size_t i = 1; i < parts.size(); ++i) {

@@ -7,11 +7,19 @@
 
 #include <cmath>
 
+#include "engine/torch/fast.h"
+
 namespace potluck {
 namespace {
 
 // (N, R, C): moves every singular value of each matrix to about one. The Gram matrix is taken on the shorter side.
-at::Tensor orthogonalize(at::Tensor x) {
+at::Tensor orthogonalize(at::Tensor x, bool fast) {
+  if constexpr (has_fast_kernels) {
+    if (fast) {
+      fast_orthogonalize(x);
+      return x;
+    }
+  }
   const auto [a, b, c] = OptimizerSpec::newton_schulz;
   const bool tall = x.size(1) > x.size(2);
   for (int i = 0; i < OptimizerSpec::newton_schulz_steps; ++i) {
@@ -25,8 +33,8 @@ at::Tensor orthogonalize(at::Tensor x) {
 }  // namespace
 
 InnerOptimizer::InnerOptimizer(const Graph& graph, const OptimizerSpec& spec, const at::Tensor& weights,
-                               const at::Tensor& gradient, at::ScalarType products)
-    : spec_(spec), products_(products) {
+                               const at::Tensor& gradient, const Pass& pass)
+    : spec_(spec), products_(pass.products), fast_(pass.fast) {
   const auto all_weights = views_of(graph, weights);
   const auto gradients = views_of(graph, gradient);
   for (std::size_t i = 0; i < graph.parameters.size(); ++i) {
@@ -83,7 +91,7 @@ void InnerOptimizer::step_muon(const Group& group, double rate) const {
     const auto& direction = nesterov_direction(tensor);
     stacked[i++].copy_(direction.div_(direction.norm().add_(OptimizerSpec::newton_schulz_epsilon)));
   }
-  const auto moves = orthogonalize(stacked);
+  const auto moves = orthogonalize(stacked, fast_);
   const auto size = spec_.muon_scale * std::sqrt(static_cast<double>(std::max(sample.size(0), sample.size(1))));
   for (std::int64_t i = 0; const auto& tensor : group) {
     tensor.weights.mul_(1 - rate * tensor.decay).sub_(tensor.gradient.copy_(moves[i++]), rate * size);

@@ -12,7 +12,7 @@ class InnerOptimizer {
  public:
   // `weights` and `gradient` are flat, and are shared with the caller.
   InnerOptimizer(const Graph& graph, const OptimizerSpec& spec, const at::Tensor& weights, const at::Tensor& gradient,
-                 at::ScalarType products);
+                 const Pass& pass);
 
   // Moves the weights, and uses the gradient up.
   void step(double rate);
@@ -33,6 +33,7 @@ class InnerOptimizer {
 
   OptimizerSpec spec_;
   at::ScalarType products_;
+  bool fast_;
   std::map<std::vector<std::int64_t>, Group> muon_;  // by shape, so that each shape is one batched product
   Group others_;
   double steps_ = 0;

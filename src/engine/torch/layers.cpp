@@ -17,6 +17,7 @@
 
 #include "base/random.h"
 #include "engine/torch/attention.h"
+#include "engine/torch/fast.h"
 
 namespace potluck {
 namespace {
@@ -86,9 +87,9 @@ class LayerRun {
       case LayerKind::relu:
         return x.relu();
       case LayerKind::gelu:
-        return at::gelu(x);
+        return gelu(x, /*by_tanh=*/false);
       case LayerKind::gelu_tanh:
-        return at::gelu(x, "tanh");
+        return gelu(x, /*by_tanh=*/true);
       case LayerKind::silu:
         return at::silu(x);
       case LayerKind::tanh:
@@ -108,6 +109,21 @@ class LayerRun {
     }
   }
 
+  at::Tensor gelu(const at::Tensor& x, bool by_tanh) const {
+    if constexpr (has_fast_kernels) {
+      if (pass_.fast) return fast_gelu(x, by_tanh);
+    }
+    return at::gelu(x, by_tanh ? "tanh" : "none");
+  }
+
+  at::Tensor affine(const at::Tensor& x, std::optional<std::size_t> weight,
+                    std::optional<std::size_t> bias = {}) const {
+    if constexpr (has_fast_kernels) {
+      if (pass_.fast) return fast_linear(x, for_product(weight), for_product(bias));
+    }
+    return at::linear(x, for_product(weight), for_product(bias));
+  }
+
   at::Tensor for_product(std::optional<std::size_t> parameter) const {
     if (!parameter) return {};
     const bool ready = !pass_.cast.empty() && pass_.cast[*parameter].defined();
@@ -119,11 +135,10 @@ class LayerRun {
     if (graph_.model.task == Task::swav && index_ + 1 == graph_.layers.size()) {
       return at::linear(x.to(at::kFloat), unit_length(weight_));
     }
-    auto y = at::linear(x, for_product(layer_.weight), for_product(layer_.bias));
+    auto y = affine(x, layer_.weight, layer_.bias);
     if (!layer_.adapter) return y;
     const auto& lora = graph_.model.lora;
-    const auto narrow = at::linear(x, for_product(layer_.adapter->a));
-    return y.add(at::linear(narrow, for_product(layer_.adapter->b)), lora.alpha / lora.rank);
+    return y.add(affine(affine(x, layer_.adapter->a), layer_.adapter->b), lora.alpha / lora.rank);
   }
 
   at::Tensor slide(const at::Tensor& x) const {

@@ -29,6 +29,7 @@ struct Pass {
   Tensors parameters;
   Tensors cast;  // frozen matrices that are in `products` already; it may be empty
   at::ScalarType products = at::kFloat;
+  bool fast = false;  // with the kernels of fast.h
   std::optional<Chance> training;
   at::Tensor input;
   at::Tensor segments;  // (B, T), under the task `masked`

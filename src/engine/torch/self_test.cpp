@@ -84,6 +84,12 @@ double relative_distance(const Values& a, const Values& b) {
   return std::sqrt(apart / std::inner_product(b.begin(), b.end(), b.begin(), 0.0));
 }
 
+double samples_a_second(const auto& run_unit) {
+  const auto start = std::chrono::steady_clock::now();
+  run_unit();
+  return steps * batch_samples / std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
 class SelfTest {
  public:
   explicit SelfTest(const ModelSpec& model) : graph_(build_graph(model)), weights_(draw_weights(graph_)) {}
@@ -92,21 +98,29 @@ class SelfTest {
     const auto engine = make_torch_engine(graph_, {.device = device, .precision = precision});
     std::cout << name_of(graph_.model.family) << " on " << engine->arithmetic().device << ", " << name_of(precision)
               << '\n';
-    const auto plain = make_torch_engine(graph_, {.device = Device::cpu, .precision = Precision::float32});
+    const auto plain =
+        make_torch_engine(graph_, {.device = Device::cpu, .precision = Precision::float32}, Kernels::plain);
     const auto distance = relative_distance(unit(*engine, Rule::sync, 1), unit(*plain, Rule::sync, 1));
     // Rounding moves a ReLU or a pool's choice across its edge, so those models' gradients differ more.
     const auto rounding = graph_.model.activation == Activation::relu ? 0.25 : 0.03;
-    expect(distance < (precision == Precision::float32 ? 1e-4 : rounding), "gradients match 32 bits on the processor");
+    const auto tolerance = precision == Precision::float32 ? 1e-4 : rounding;
+    expect(distance < tolerance, "gradients match 32 bits on the processor");
+    if (precision == Precision::float32 && graph_.model.activation != Activation::relu) {
+      expect(relative_distance(unit(*engine, Rule::local, 1), unit(*plain, Rule::local, 1)) < 1e-3,
+             "so does Muon's step");
+    }
 
     // Where bfloat16 is only emulated, the rest would take many minutes.
     const auto native = make_torch_engine(graph_, {.device = device})->arithmetic().precision;
     if (precision == Precision::bfloat16 && native != precision) return passed_;
 
     auto weights = unit(*engine, Rule::local, steps);
-    const auto start = std::chrono::steady_clock::now();
-    expect(unit(*engine, Rule::local, steps) == weights, "a unit repeats bit for bit");
-    const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
-    std::cout << "        " << std::lround(steps * batch_samples / seconds.count()) << " samples a second\n";
+    const auto speed =
+        samples_a_second([&] { expect(unit(*engine, Rule::local, steps) == weights, "a unit repeats bit for bit"); });
+    const auto plain_speed = samples_a_second([&] { unit(*plain, Rule::local, steps); });
+    std::cout << "        " << std::lround(speed)
+              << " samples a second: " << std::round(100 * speed / plain_speed) / 100
+              << " times libtorch alone in 32 bits on the processor\n";
 
     std::ranges::transform(weights, weights_, weights.begin(), std::plus());
     engine->load(weights);
@@ -118,8 +132,10 @@ class SelfTest {
     split->load(weights);
     expect(std::abs(split->evaluate(batch).loss() - score.loss()) < 1e-4, "a batch that is split has the same loss");
     if (graph_.size(TensorKind::statistic) == 0) {
-      const auto apart = relative_distance(unit(*split, Rule::sync, 2), unit(*plain, Rule::sync, 2));
-      expect(apart < (precision == Precision::float32 ? 1e-4 : rounding), "and the same gradient");
+      const auto whole = unit(*plain, Rule::sync, 2);
+      expect(relative_distance(unit(*split, Rule::sync, 2), whole) < tolerance, "and the same gradient");
+      const auto shared = make_torch_engine(graph_, {.device = device, .precision = precision, .threads = 3});
+      expect(relative_distance(unit(*shared, Rule::sync, 2), whole) < tolerance, "as it has on three threads");
     }
     if (graph_.model.task == Task::next_token) expect(goes_on_counting(*engine), "generation goes on counting");
     expect(notices_nan(*engine), "NaN is noticed");

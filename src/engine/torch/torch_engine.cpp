@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "engine/torch/devices.h"
+#include "engine/torch/fast.h"
 #include "engine/torch/inner_optimizer.h"
 #include "engine/torch/tasks.h"
 
@@ -38,10 +39,12 @@ struct Working {
 
 class TorchEngine final : public Engine {
  public:
-  TorchEngine(Graph graph, const EngineOptions& options)
+  TorchEngine(Graph graph, const EngineOptions& options, Kernels kernels)
       : graph_(std::move(graph)),
         hardware_(claim_hardware(options)),
-        products_(hardware_.arithmetic.precision == Precision::bfloat16 ? at::kBFloat16 : at::kFloat) {
+        products_(hardware_.arithmetic.precision == Precision::bfloat16 ? at::kBFloat16 : at::kFloat),
+        fast_(has_fast_kernels && kernels == Kernels::fast && hardware_.device.is_cpu()) {
+    if (fast_) hardware_.arithmetic.engine += ", own kernels";
     const auto budget = hardware_.device.is_cuda() ? gpu_activation_budget_bytes : activation_budget_bytes;
     const auto sample_bytes = sizeof(float) * activations_per_sample(graph_);
     micro_batch_ = std::max<std::int64_t>(1, static_cast<std::int64_t>(budget / sample_bytes));
@@ -72,7 +75,7 @@ class TorchEngine final : public Engine {
 
   Score evaluate(const Batch& batch) override {
     Score score{.tokens = static_cast<std::uint64_t>(count_targets(batch))};
-    Pass pass{.parameters = parameters_};
+    Pass pass{.parameters = parameters_, .fast = fast_};
     each_scored_part(batch, pass, [&](const Samples& samples, const Outputs& outputs) {
       score.total_loss += samples.loss(outputs).item<double>();
       score.correct += samples.correct(outputs);
@@ -83,7 +86,7 @@ class TorchEngine final : public Engine {
 
   Prediction predict(const Batch& batch) override {
     Prediction prediction;
-    Pass pass{.parameters = parameters_};
+    Pass pass{.parameters = parameters_, .fast = fast_};
     each_part(batch, pass, [&](const Samples&, const Outputs& outputs) {
       append(prediction.logits, outputs.logits);
       append(prediction.order, outputs.order);
@@ -148,6 +151,7 @@ class TorchEngine final : public Engine {
     auto& pass = working.pass = {.parameters = views_of(graph_, working.weights),
                                  .cast = Tensors(graph_.parameters.size()),
                                  .products = products_,
+                                 .fast = fast_ && products_ == at::kFloat,
                                  .training = Chance{.seed = task.seed}};
     const auto gradients = views_of(graph_, working.gradient);
     for (std::size_t i = 0; i < graph_.parameters.size(); ++i) {
@@ -191,7 +195,7 @@ class TorchEngine final : public Engine {
     auto working = begin_unit(task);
     const auto& gradient = working.gradient;
     std::optional<InnerOptimizer> optimizer;
-    if (task.rule == Rule::local) optimizer.emplace(graph_, task.optimizer, working.weights, gradient, products_);
+    if (task.rule == Rule::local) optimizer.emplace(graph_, task.optimizer, working.weights, gradient, working.pass);
     auto trained = working.weights.narrow(0, 0, gradient.numel());
     const auto wanted = task.masked ? out.narrow(0, 0, gradient.numel()).ne(0).to(hardware_.device) : at::Tensor();
     double loss = 0;
@@ -219,6 +223,7 @@ class TorchEngine final : public Engine {
   Graph graph_;
   Hardware hardware_;
   at::ScalarType products_;
+  bool fast_;
   std::int64_t micro_batch_ = 1;
   at::Tensor weights_;
   Tensors parameters_;
@@ -228,8 +233,8 @@ class TorchEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_torch_engine(Graph graph, const EngineOptions& options) {
-  return std::make_unique<TorchEngine>(std::move(graph), options);
+std::unique_ptr<Engine> make_torch_engine(Graph graph, const EngineOptions& options, Kernels kernels) {
+  return std::make_unique<TorchEngine>(std::move(graph), options, kernels);
 }
 
 }  // namespace potluck

@@ -22,7 +22,7 @@ constexpr Duration least_grace{100};
 // Until any speed is known, a trial has this many leases' time.
 constexpr int trial_leases = 8;
 
-// Newcomers get work in a round that is under way, until it holds this many times what was planned.
+// Newcomers get work in a round that is under way, until it holds this many times its plan or the recipe's round.
 constexpr std::uint64_t overfill = 2;
 
 Duration lasting(double seconds) { return Duration(std::llround(1000 * std::min(seconds, 1e9))); }
@@ -160,7 +160,8 @@ class ElasticPacer final : public Pacer {
     const auto out = ahead ? crowd_.awaited(chain_.round().next(), chain_.round().next()) : awaited();
     if (out.units + (ahead ? 0 : filled_.units) >= limits::units_per_round || (closed_at_ && !ahead)) return 0;
     auto most = syncs() ? manifest_.samples_per_round() : UINT64_MAX;
-    if (!syncs() && schedule != nullptr) most = overfill * schedule->plan.samples;
+    if (!syncs() && schedule != nullptr)
+      most = overfill * std::max(schedule->plan.samples, manifest_.samples_per_round());
     most = std::min(most, samples_left(samples_done() + (ahead ? pledged() : 0)).value_or(most));
     return most - std::min(most, ahead ? out.samples : pledged());
   }

@@ -20,8 +20,7 @@ Household household_of(World& world, std::uint32_t number) {
 
 }  // namespace
 
-SimVolunteer::SimVolunteer(World& world, SimHub& hub, std::uint32_t number,
-                           std::function<void(const BlobHash&)> finished)
+SimVolunteer::SimVolunteer(World& world, SimHub& hub, std::uint32_t number, Finished finished)
     : world_(world),
       hub_(hub),
       // Every two share a key, as one person's machines may.
@@ -31,7 +30,8 @@ SimVolunteer::SimVolunteer(World& world, SimHub& hub, std::uint32_t number,
       effort_(world.tally.efforts.at(number)),
       finished_(std::move(finished)),
       weights_(world.campaign.graph.size()) {
-  world.timeline.after(world.timeline.up_to(world.scenario.arrival_time), [this] { start(); });
+  world.timeline.after(household_.arrives + world.timeline.up_to(world.scenario.arrival_time), [this] { start(); });
+  if (household_.leaves) world.timeline.after(*household_.leaves, [this] { leave(); });
   world.every(world.scenario.faults.volunteer_crash, [this] { crash(); });
 }
 
@@ -51,6 +51,15 @@ void SimVolunteer::crash() {
   if (world_.timeline.chance(0.2)) entries_.resize(world_.timeline.below(entries_.size() + 1));
   if (world_.timeline.chance(0.2)) held_.reset();
   world_.timeline.after(world_.timeline.up_to(world_.scenario.longest_absence), [this] { start(); });
+}
+
+void SimVolunteer::leave() {
+  if (!volunteer_) return;
+  if (computing_since_) effort_.busy += world_.timeline.now() - *computing_since_;
+  world_.exchange(volunteer_->farewell(), std::bind_front(&SimHub::serve_request, &hub_), [](const Result<Bytes>&) {});
+  ++life_;
+  volunteer_.reset();
+  finished_(std::nullopt);
 }
 
 void SimVolunteer::tick() {
@@ -134,8 +143,10 @@ void SimVolunteer::perform(const Compute& compute) {
       static_cast<double>(unit.samples()) / static_cast<double>(world_.campaign.manifest.samples_per_unit());
   const auto usual = seconds_of(world_.scenario.unit_time) * units / household_.speed;
   const auto time = lasting(usual * (1 - jitter)) + world_.timeline.up_to(lasting(usual * 2 * jitter));
+  computing_since_ = world_.timeline.now();
   after(time, [=, this, computation = ++computation_] {
     if (computation != computation_) return;
+    computing_since_.reset();
     effort_.samples += compute.unit.samples();
     effort_.busy += time;
     ++world_.tally.units_computed;
@@ -145,6 +156,7 @@ void SimVolunteer::perform(const Compute& compute) {
 
 void SimVolunteer::perform(const CancelWork& /*cancel*/) {
   ++computation_;
+  computing_since_.reset();
   after({}, [this] { volunteer_->handle_computed(fail(Cause::cancelled, "cancelled"), world_.timeline.now()); });
 }
 

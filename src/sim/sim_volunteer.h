@@ -8,11 +8,14 @@ namespace potluck {
 
 class SimVolunteer final : private BlobSource {
  public:
-  SimVolunteer(World& world, SimHub& hub, std::uint32_t number, std::function<void(const BlobHash&)> finished);
+  // With its last weights, unless it left early.
+  using Finished = std::function<void(std::optional<BlobHash>)>;
+  SimVolunteer(World& world, SimHub& hub, std::uint32_t number, Finished finished);
 
  private:
   void start();
   void crash();
+  void leave();
   void tick();
   void advance();
   Result<Bytes> read(const BlobHash& hash, std::uint64_t max_bytes) override;
@@ -38,10 +41,11 @@ class SimVolunteer final : private BlobSource {
   Household household_;
   Effort& effort_;
   std::optional<BlobHash> prefetched_;
-  std::function<void(const BlobHash&)> finished_;
+  Finished finished_;
   std::unique_ptr<Volunteer> volunteer_;
   std::uint64_t life_ = 0;
   std::uint64_t computation_ = 0;
+  std::optional<Time> computing_since_;
   std::vector<Entry> entries_;
   std::vector<float> weights_;
   std::optional<BlobHash> held_;

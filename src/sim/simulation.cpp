@@ -38,8 +38,8 @@ Result<Tally> run(const Scenario& scenario) {
   auto working = scenario.volunteers;
   std::list<SimVolunteer> volunteers;
   for (std::uint32_t number = 0; number < scenario.volunteers; ++number) {
-    volunteers.emplace_back(world, hub, number, [&](const BlobHash& weights) {
-      final_weights.insert(weights);
+    volunteers.emplace_back(world, hub, number, [&](std::optional<BlobHash> weights) {
+      if (weights) final_weights.insert(*weights);
       --working;
     });
   }

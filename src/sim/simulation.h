@@ -25,6 +25,8 @@ struct Household {
   double speed = 1;       // in units of the recipe for each `unit_time`
   double up_bytes = 1e9;  // in a second
   double down_bytes = 1e9;
+  Duration arrives{0};
+  std::optional<Duration> leaves;  // for good, and with a farewell
 };
 
 struct Scenario {

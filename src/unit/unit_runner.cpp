@@ -1,8 +1,23 @@
 #include "unit/unit_runner.h"
 
+#include <cmath>
+
 #include "spec/frozen_layers.h"
 
 namespace potluck {
+namespace {
+
+// A crowd shares a round out in thin batches. An optimizer that scales its updates to one size then spends more of
+// that on noise, which cancels in the mean, so the rate rises to make up for it.
+OptimizerSpec optimizer_for(const Recipe& recipe, const Unit& unit) {
+  auto optimizer = recipe.optimizer;
+  if (recipe.rule == Rule::local && optimizer.kind != OptimizerKind::sgd) {
+    optimizer.learning_rate *= std::sqrt(std::clamp(static_cast<double>(recipe.batch) / unit.batch, 1.0, 4.0));
+  }
+  return optimizer;
+}
+
+}  // namespace
 
 Result<EngineProcess> engine_for(const Campaign& campaign, Device device, std::uint32_t threads,
                                  std::uint32_t micro_batch) {
@@ -22,7 +37,7 @@ UnitTask UnitRunner::task_for(const Unit& unit) const {
   const auto placing =
       unit.placing.value_or(Placing{.first_step = unit.round.value * recipe.local_steps, .span = unit.steps});
   return {.rule = recipe.rule,
-          .optimizer = recipe.optimizer,
+          .optimizer = optimizer_for(recipe, unit),
           .seed = unit.seed,
           .steps = unit.steps,
           .batch = unit.batch,

@@ -103,6 +103,20 @@ TEST(Elastic, ARoundLastsAboutAsLongAsTheOwnerSays) {
   EXPECT_NEAR(seconds_of(must(simulate(crowd_of(manifest, {{2}, {20}}))).elapsed), 20 * 60, 100);
 }
 
+TEST(Elastic, ACrowdThatSwellsAndShrinksWithinAFewRoundsStaysBusy) {
+  std::vector<Household> households(16);
+  for (int i = 0; i < 14; ++i) {
+    households[i + 2].arrives = seconds(20 * (i + 1));
+    households[i].leaves = seconds(20 * (i + 15));
+  }
+  const auto tally = must(simulate(crowd_of(elastic(Rule::local, 20), households)));
+  for (std::size_t who = 0; who < 16; ++who) {
+    const auto stay = households[who].leaves.value_or(tally.elapsed) - households[who].arrives;
+    EXPECT_GT(seconds_of(tally.efforts[who].busy) / seconds_of(stay), 0.85) << who;
+  }
+  EXPECT_THAT(tally.round_samples, Each(Le(2 * 2400)));
+}
+
 TEST(Elastic, OneVeryFastMachineGetsABoundedShare) {
   auto manifest = elastic(Rule::local, 40);
   manifest.policy.speed_limit = 8;

@@ -132,6 +132,13 @@ def fine_tuning(workspace: Workspace, setting: Setting) -> list[Figure]:
     return [*compared("held-out loss", [lean["start"], lean["loss"], dense["loss"]], lean="minimal"), lean.count()]
 
 
+def alone(workspace: Workspace, _: Setting, tables: Tables) -> Measures:
+    """At the fixed pace, `train` ends with the weights that a hub would, and spares sending them."""
+    workspace.start("train", workspace.write_campaign(tables), "--out", "model", "--threads", 1).finish(LONGEST_SECONDS)
+    last = workspace.provenance("model")["curve"][-1]
+    return {"loss": last["loss"], "accuracy": 100 * last["accuracy"]}
+
+
 def dgc_mnist(_: Workspace, setting: Setting) -> list[Figure]:
     train, test = (str(setting.data / f"mnist/{part}-images-idx3-ubyte.gz") for part in ("train", "t10k"))
     data = {"train": [test], "holdout": 0.01} if setting.tiny else {"train": [train], "test": [test]}
@@ -140,8 +147,8 @@ def dgc_mnist(_: Workspace, setting: Setting) -> list[Figure]:
     tables["training"] = {"rule": "sync", "pace": "fixed", "units_per_round": 4, "batch": 32, "optimizer": "sgd"}
     tables["training"]["learning_rate"] = 0.05
     dense, sparse = (
-        Experiment(f"mnist-{name}", tables | {"training": tables["training"] | keys}, counted).run(setting)
-        for name, keys in {"dense": {"traffic": "full"}, "dgc": {"upload": "dgc"}}.items()
+        Experiment(f"mnist-{name}", tables | {"training": tables["training"] | keys}, method).run(setting)
+        for name, keys, method in (("dense", {"traffic": "full"}, alone), ("dgc", {"upload": "dgc"}, counted))
     )
     return [
         Figure("test accuracy in %, dense", dense["accuracy"]),

@@ -1,6 +1,7 @@
 #include "hub/crowd.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 namespace potluck {
@@ -20,6 +21,8 @@ void time_unit(Machine& machine, const Hold& hold, Time now) {
     machine.timed_samples /= 2;
     return;
   }
+  // Each step pays for the optimizer, so speeds at other sizes of batch say little.
+  if (std::abs(hold.thinning / std::exchange(machine.timed_thinning, hold.thinning) - 1) > 0.1) machine.speed = {};
   machine.speed.add(static_cast<double>(samples) / seconds);
   machine.timed_samples = samples;
   machine.timed_seconds = seconds;

@@ -23,6 +23,7 @@ struct Hold {
   Unit unit;
   std::optional<Time> since;  // of its present stage; unknown after a restart
   Time lapses;                // from then on, no round waits for it
+  double thinning = 1;
   bool trial = false;
   bool counted = true;
 };
@@ -32,6 +33,7 @@ struct Machine {
   Measure lag;
   std::uint64_t timed_samples = 0;  // in the last unit that was timed
   double timed_seconds = 0;
+  double timed_thinning = 1;
   std::optional<Hold> computing;
   std::deque<Hold> sending;                    // one goes up at a time, and one more may wait for it
   std::map<RoundIndex, std::uint64_t> leased;  // samples, in recent rounds

@@ -252,7 +252,8 @@ class ElasticPacer final : public Pacer {
     const auto unit = draft(&schedule, ahead, std::min(samples, static_cast<double>(most)));
     const auto due = now + lasting(static_cast<double>(unit.samples()) / gait.speed + gait.lag);
     const auto wait = schedule.slack() + schedule.part(syncs() ? grace : patience);
-    return Hold{.unit = unit, .since = now, .lapses = std::max(due, schedule.deadline) + wait};
+    return Hold{
+        .unit = unit, .since = now, .lapses = std::max(due, schedule.deadline) + wait, .thinning = plan.thinning};
   }
 
   const Campaign& campaign_;

@@ -7,14 +7,7 @@ void Merge::add(RoundIndex round, ByteView payload, float scale, bool stale) {
   total_scale_ += to_fixed(1, scale);
   INVARIANT(scale >= 0 && total_scale_ <= to_fixed(limits::units_per_round, 1), "scale {} could overflow the sum",
             scale);
-  const auto weight = static_cast<unsigned __int128>(to_fixed(1, scale));
-  squared_scales_ += weight * weight;
   format_.accumulate(round, payload, scale, sum_);
-}
-
-double Merge::effective_units() const {
-  const auto total = static_cast<double>(total_scale_);
-  return total * total / static_cast<double>(squared_scales_);
 }
 
 std::vector<float> Merge::mean() const {

@@ -18,15 +18,11 @@ class Merge {
   std::vector<float> mean() const;
   double fresh_share() const { return static_cast<double>(fresh_scale_) / static_cast<double>(total_scale_); }
 
-  // How many units of equal weight would cancel as much noise.
-  double effective_units() const;
-
  private:
   const PayloadFormat& format_;
   std::vector<Fixed> sum_;
   Fixed total_scale_ = 0;
   Fixed fresh_scale_ = 0;
-  unsigned __int128 squared_scales_ = 0;
 };
 
 }  // namespace potluck

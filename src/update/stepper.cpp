@@ -1,22 +1,8 @@
 #include "update/stepper.h"
 
-#include <algorithm>
-
 #include "update/optimizers.h"
 
 namespace potluck {
-namespace {
-
-constexpr double most_momentum_growth = 3;
-
-// The mean of a larger crowd than the recipe's is less noisy, so its direction is followed for longer. Stale work goes
-// on in the old direction by itself, and momentum on top of that overshoots.
-double outer_momentum(const Recipe& recipe, const Merge& merge) {
-  const auto growth = std::clamp(merge.effective_units() / recipe.units_per_round, 1.0, most_momentum_growth);
-  return recipe.outer_momentum * growth / (1 + recipe.outer_momentum * (growth - 1)) * merge.fresh_share();
-}
-
-}  // namespace
 
 Stepper::Stepper(const Campaign& campaign, unsigned threads)
     : campaign_(campaign),
@@ -50,7 +36,8 @@ Result<Step> Stepper::step(RoundIndex round, const Merge& merge) {
                                .first = moments.first(trained),
                                .second = moments.subspan(trained)};
   if (recipe.rule == Rule::local) {
-    apply_nesterov(recipe.outer_rate, outer_momentum(recipe, merge), arrays);
+    // Stale work goes on in the old direction by itself, and momentum on top of that overshoots.
+    apply_nesterov(recipe.outer_rate, recipe.outer_momentum * merge.fresh_share(), arrays);
   } else {
     apply_optimizer(stepper_optimizer(recipe), campaign_.graph, arrays, round.value, campaign_.manifest.goal.rounds,
                     threads_);

@@ -52,28 +52,6 @@ TEST(Stepper, WhatTheCodecDropsGoesOutLater) {
   EXPECT_THAT(std::vector(std::from_range, stepper.weights()), testing::Pointwise(testing::FloatNear(1e-5F), wanted));
 }
 
-TEST(Stepper, MomentumGrowsWithACrowdThatIsLargerThanTheRecipes) {
-  auto manifest = tiny_manifest(1, 4);
-  manifest.training.upload = manifest.training.download = CodecKind::dense32;
-  manifest.training.outer_rate = 1;
-  manifest.training.outer_momentum = 0.5;
-  const auto campaign = must(Campaign::from(manifest));
-  // Nesterov's first step is the mean times one more than the momentum.
-  const auto momentum = [&](std::vector<float> scales) {
-    Stepper stepper(campaign, 1);
-    Merge merge(stepper.uploads());
-    const auto ones = must(stepper.uploads().encode({}, std::vector(campaign.graph.size(), 1.0F)));
-    for (const auto scale : scales) merge.add({}, ones.bytes, scale);
-    must(stepper.step({}, merge));
-    return stepper.weights().front() - 1;
-  };
-  EXPECT_EQ(momentum({1}), 0.5);
-  EXPECT_EQ(momentum({1, 1, 1, 1}), 0.5);
-  EXPECT_NEAR(momentum(std::vector(8, 0.25F)), 2.0 / 3, 1e-6);
-  EXPECT_NEAR(momentum(std::vector(200, 1.0F)), 0.75, 1e-6);
-  EXPECT_EQ(momentum({1, 1, 1, 0.01, 0.01, 0.01, 0.01, 0.01}), 0.5) << "small units cancel little noise";
-}
-
 TEST(Stepper, StatisticsTravelDenseAndFrozenTensorsStay) {
   auto campaign = must(Campaign::from(tiny_manifest(1, 1)));
   campaign.graph = {};

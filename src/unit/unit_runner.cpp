@@ -5,10 +5,7 @@
 #include "spec/frozen_layers.h"
 
 namespace potluck {
-namespace {
 
-// A crowd shares a round out in thin batches. An optimizer that scales its updates to one size then spends more of
-// that on noise, which cancels in the mean, so the rate rises to make up for it.
 OptimizerSpec optimizer_for(const Recipe& recipe, const Unit& unit) {
   auto optimizer = recipe.optimizer;
   if (recipe.rule == Rule::local && optimizer.kind != OptimizerKind::sgd) {
@@ -16,8 +13,6 @@ OptimizerSpec optimizer_for(const Recipe& recipe, const Unit& unit) {
   }
   return optimizer;
 }
-
-}  // namespace
 
 Result<EngineProcess> engine_for(const Campaign& campaign, Device device, std::uint32_t threads,
                                  std::uint32_t micro_batch) {

@@ -8,6 +8,10 @@
 
 namespace potluck {
 
+// A crowd shares a round out in thin batches. An optimizer that scales its updates to one size then spends more of
+// that on noise, which cancels in the mean, so the rate rises to make up for it.
+OptimizerSpec optimizer_for(const Recipe& recipe, const Unit& unit);
+
 // An engine for this campaign's model, at its precision.
 Result<EngineProcess> engine_for(const Campaign& campaign, Device device, std::uint32_t threads,
                                  std::uint32_t micro_batch = 0);

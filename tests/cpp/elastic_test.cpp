@@ -3,7 +3,9 @@
 
 #include "base/process.h"
 #include "base/text.h"
+#include "hub/crowd.h"
 #include "hub_rig.h"
+#include "unit/unit_runner.h"
 
 namespace potluck {
 namespace {
@@ -115,6 +117,30 @@ TEST(Elastic, ACrowdThatSwellsAndShrinksWithinAFewRoundsStaysBusy) {
     EXPECT_GT(seconds_of(tally.efforts[who].busy) / seconds_of(stay), 0.85) << who;
   }
   EXPECT_THAT(tally.round_samples, Each(Le(2 * 2400)));
+}
+
+TEST(Elastic, AThinBatchRaisesTheRateByItsRootAndAtMostTwofold) {
+  Recipe recipe{.batch = 36};
+  recipe.optimizer.learning_rate = 1;
+  const auto rate = [&](std::uint32_t batch) { return optimizer_for(recipe, {.batch = batch}).learning_rate; };
+  EXPECT_THAT((std::array{rate(72), rate(36), rate(16), rate(9), rate(1)}), testing::ElementsAre(1, 1, 1.5, 2, 2));
+  recipe.optimizer.kind = OptimizerKind::sgd;
+  EXPECT_EQ(rate(9), 1);
+}
+
+TEST(Elastic, ASpeedAtOtherBatchesIsForgotten) {
+  Crowd crowd(seconds(60));
+  Time now;
+  const auto speed_after = [&](int took, double thinning) {
+    const auto& machine = crowd.hear({}, now);
+    crowd.hold({}, {.unit = {.steps = 10, .batch = 10}, .since = now, .thinning = thinning});
+    now += seconds(took);
+    crowd.handle_delivered(0, now);
+    return machine.speed.value();
+  };
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(speed_after(10, 1), 10);
+  EXPECT_EQ(speed_after(20, 1), 10) << "one slow unit is not believed";
+  EXPECT_EQ(speed_after(25, 0.5), 4);
 }
 
 TEST(Elastic, OneVeryFastMachineGetsABoundedShare) {

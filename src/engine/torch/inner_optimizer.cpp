@@ -1,7 +1,9 @@
 #include "engine/torch/inner_optimizer.h"
 
 #include <ATen/ops/baddbmm.h>
+#include <ATen/ops/div.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/sqrt.h>
 #include <ATen/ops/where.h>
 #include <ATen/ops/zeros_like.h>
 
@@ -71,16 +73,20 @@ const at::Tensor& InnerOptimizer::nesterov_direction(const Trained& tensor) cons
 
 void InnerOptimizer::step_adam(const Trained& tensor, double rate) const {
   tensor.first.lerp_(tensor.gradient, 1 - spec_.momentum);
-  tensor.second.lerp_(tensor.gradient.square(), 1 - spec_.beta2);
-  const auto root = tensor.second.div(1 - std::pow(spec_.beta2, steps_)).sqrt_().add_(OptimizerSpec::epsilon);
-  const auto move =
-      tensor.first.div(1 - std::pow(spec_.momentum, steps_)).div_(root).add_(tensor.weights, tensor.decay);
-  if (spec_.kind == OptimizerKind::lamb) {
-    const auto size = tensor.weights.norm();
-    const auto length = move.norm();
-    move.mul_(at::where(size.gt(0).logical_and(length.gt(0)), size.div(length), 1));
+  tensor.second.lerp_(tensor.gradient.square_(), 1 - spec_.beta2);
+  // All else happens in the spent gradient, as fresh memory for a large tensor costs more than the arithmetic.
+  auto spare = tensor.gradient;
+  const auto root_bias = std::sqrt(1 - std::pow(spec_.beta2, steps_));
+  const auto unbias = root_bias / (1 - std::pow(spec_.momentum, steps_));
+  const auto& root = at::sqrt_out(spare, tensor.second).add_(OptimizerSpec::epsilon * root_bias);
+  if (spec_.kind != OptimizerKind::lamb) {
+    tensor.weights.mul_(1 - rate * tensor.decay).addcdiv_(tensor.first, root, -rate * unbias);
+    return;
   }
-  tensor.weights.sub_(move, rate);
+  const auto& move = at::div_out(spare, tensor.first, root).mul_(unbias).add_(tensor.weights, tensor.decay);
+  const auto size = tensor.weights.norm();
+  const auto length = move.norm();
+  tensor.weights.sub_(move.mul_(at::where(size.gt(0).logical_and(length.gt(0)), size.div(length), 1)), rate);
 }
 
 void InnerOptimizer::step_muon(const Group& group, double rate) const {

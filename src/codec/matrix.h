@@ -18,6 +18,9 @@ struct Matrix {
 Matrix multiply(const Matrix& a, const Matrix& b);
 Matrix multiply_plain(const Matrix& a, const Matrix& b);
 
+// `x` times its transpose, to the same bits as `multiply` in about half the time.
+Matrix gram_of(const Matrix& x);
+
 Matrix transposed(const Matrix& x);
 
 double norm_of(std::span<const float> values);

@@ -41,18 +41,20 @@ void multiply_tile(const float* a, std::span<const float> panel, float* c, std::
   }
 }
 
-Matrix multiply_in_tiles(const Matrix& a, const Matrix& b) {
+// With `upper`, it leaves out the tiles that lie wholly below the diagonal.
+Matrix multiply_in_tiles(const Matrix& a, const Matrix& b, bool upper) {
   Matrix c{.rows = a.rows, .columns = b.columns, .values = std::vector<float>(a.rows * b.columns)};
   const auto panel_width = 2 * hn::Lanes(Floats());
   std::vector<float> panel(b.rows * panel_width);
   for (std::size_t n = 0; n < c.columns; n += panel_width) {
     const auto width = std::min(panel_width, c.columns - n);
     for (std::size_t k = 0; k < b.rows; ++k) std::copy_n(&b.values[k * b.columns + n], width, &panel[k * panel_width]);
+    const auto rows = upper ? n + width : c.rows;
     std::size_t m = 0;
-    for (; m + 4 <= c.rows; m += 4) {
+    for (; m + 4 <= rows; m += 4) {
       multiply_tile<4>(&a.values[m * a.columns], panel, &c.values[m * c.columns + n], c.columns, width);
     }
-    for (; m < c.rows; ++m) {
+    for (; m < rows; ++m) {
       multiply_tile<1>(&a.values[m * a.columns], panel, &c.values[m * c.columns + n], c.columns, width);
     }
   }
@@ -68,7 +70,15 @@ namespace potluck {
 
 HWY_EXPORT(multiply_in_tiles);
 
-Matrix multiply(const Matrix& a, const Matrix& b) { return HWY_DYNAMIC_DISPATCH(multiply_in_tiles)(a, b); }
+Matrix multiply(const Matrix& a, const Matrix& b) { return HWY_DYNAMIC_DISPATCH(multiply_in_tiles)(a, b, false); }
+
+Matrix gram_of(const Matrix& x) {
+  auto gram = HWY_DYNAMIC_DISPATCH(multiply_in_tiles)(x, transposed(x), true);
+  for (std::size_t m = 0; m < gram.rows; ++m) {
+    for (std::size_t n = 0; n < m; ++n) gram.values[m * gram.rows + n] = gram.values[n * gram.rows + m];
+  }
+  return gram;
+}
 
 }  // namespace potluck
 #endif

@@ -22,8 +22,8 @@ Matrix orthogonalize(Matrix x) {
   for (auto& value : x.values) value *= shrink;
   const auto [a, b, c] = OptimizerSpec::newton_schulz;
   for (int step = 0; step < OptimizerSpec::newton_schulz_steps; ++step) {
-    const auto gram = multiply(x, transposed(x));
-    x = blend(a, x, 1, multiply(blend(b, gram, c, multiply(gram, gram)), x));
+    const auto gram = gram_of(x);
+    x = blend(a, x, 1, multiply(blend(b, gram, c, gram_of(gram)), x));
   }
   return tall ? transposed(x) : x;
 }

@@ -70,10 +70,11 @@ TEST(Stepper, StatisticsTravelDenseAndFrozenTensorsStay) {
 
 TEST(Matrix, VectorAndPlainProductsGiveTheSameBits) {
   for (const auto [m, k, n] :
-       std::to_array<std::array<std::size_t, 3>>({{1, 1, 1}, {5, 7, 3}, {33, 64, 129}, {8, 3, 64}})) {
+       std::to_array<std::array<std::size_t, 3>>({{1, 1, 1}, {5, 7, 3}, {33, 64, 129}, {70, 3, 64}})) {
     const Matrix a{m, k, random_values(m * k, 1)};
     const Matrix b{k, n, random_values(k * n, 2)};
     EXPECT_EQ(multiply(a, b), multiply_plain(a, b));
+    EXPECT_EQ(gram_of(a), multiply_plain(a, transposed(a)));
   }
 }
 

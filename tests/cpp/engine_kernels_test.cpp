@@ -14,6 +14,7 @@ namespace {
 using Index = std::int64_t;
 
 class EngineKernels : public testing::TestWithParam<std::int64_t> {
+ protected:
   void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
   void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
 };
@@ -96,7 +97,10 @@ TEST_P(EngineKernels, GeluAndItsSlopeFollowTheirFormulas) {
 TEST_P(EngineKernels, SoftmaxAndItsGradientSeeNothingOfTheFuture) {
   constexpr Index side = 37;
   constexpr float scale = 3;
-  const Padded scores(side, side, 1), chances(side, side, 1), outer(side, side, 2), inner(side, side, 2);
+  const Padded scores(side, side, 1);
+  const Padded chances(side, side, 1);
+  const Padded outer(side, side, 2);
+  const Padded inner(side, side, 2);
   for (Index i = 0; i < side; ++i) {
     for (auto j = i + 1; j < side; ++j) chances.matrix().at(i, j) = inner.matrix().at(i, j) = std::nanf("");
   }

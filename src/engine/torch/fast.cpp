@@ -45,7 +45,8 @@ struct Linear : torch::autograd::Function<Linear> {
 
   static Gradients backward(Context* context, const Gradients& outputs) {
     const auto saved = context->get_saved_variables();
-    const auto &x = saved[0], &weight = saved[1];
+    const auto& x = saved[0];
+    const auto& weight = saved[1];
     const auto output = outputs.front().contiguous();
     auto sizes = output.sizes().vec();
     sizes.back() = weight.size(1);
@@ -107,7 +108,8 @@ struct Attention : torch::autograd::Function<Attention> {
 
   static Gradients backward(Context* context, const Gradients& outputs) {
     const auto saved = context->get_saved_variables();
-    const auto &x = saved[0], &probabilities = saved[1];
+    const auto& x = saved[0];
+    const auto& probabilities = saved[1];
     const auto heads = probabilities.size(1);
     const HeadLayout layout{x.size(1), heads, x.size(2) / 3 / heads};
     const auto output = outputs.front().contiguous();

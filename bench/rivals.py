@@ -10,7 +10,7 @@ from bench.seeded import Experiment, Measures
 from bench.side_by_side import LOCAL_STEPS, side_by_side
 from tools.processes import Workspace
 
-TRAINING = {"pace": "elastic"}
+TRAINING = {"pace": "elastic", "precision": "float32"}  # the others compute in 32 bits, whatever the processor has
 LEAN = TRAINING | {"traffic": "minimal", "upload_keep": 2048, "download_bits": 1, "learning_rate": 0.006}
 OURS = ("potluck", "potluck-lean")
 

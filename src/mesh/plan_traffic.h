@@ -1,0 +1,19 @@
+// What a plan asks of each peer's link.
+#pragma once
+
+#include "mesh/plan_load.h"
+
+namespace potluck {
+
+// A plan's shares are given both ways.
+enum class Measure { fractions, slices };
+
+Senders senders_of(const Averaging& averaging, const Plan& plan);
+
+// For each peer, over all hops.
+std::vector<LinkBytes> plan_traffic(const Averaging& averaging, const Plan& plan, Measure measure);
+
+// That averaging takes. With Measure::fractions it is the plan's `seconds`.
+double plan_seconds(const Averaging& averaging, const Plan& plan, Measure measure);
+
+}  // namespace potluck

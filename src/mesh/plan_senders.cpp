@@ -11,6 +11,8 @@ namespace {
 constexpr double round_precision = 1e-4;  // a round that is shorter by less than this ratio is not looked for
 constexpr double tie = 1e-9;              // rounds within this ratio are equally good
 constexpr double least_cost = 1e-12;
+constexpr double widest_search = 1e24;  // the ratio of the longest round to the shortest that is tried
+constexpr std::size_t relief_passes = 2;
 
 // In a larger crowd one peer more or less matters too little to search for.
 constexpr std::size_t most_searched_peers = 200;
@@ -92,14 +94,14 @@ class Chooser {
   // Those, fastest first, whose own link lets them send within `seconds` among about as many as `others`. With
   // `relieved`, also those that can only if they aggregate, and so upload less.
   Order in_time(const Senders& others, double seconds, bool relieved) const {
-    auto audience = audience_of(averaging_, others);
+    const auto audience = audience_of(averaging_, others);
     const auto sharing = std::ranges::count_if(by_speed_, [&](auto i) { return others[i] && peers_[i].may_aggregate; });
     Order order;
     for (const auto i : by_speed_) {
       const auto load = load_of(averaging_, peers_[i], true, audience);
       const double equal = load.most / static_cast<double>(std::max<std::ptrdiff_t>(sharing, 1));
-      const double fraction = scheme_ == Scheme::all_reduce ? equal : relieved ? load.lightest() : 0;
-      if (load.at(fraction) <= seconds) order.push_back(i);
+      const double best = relieved ? load.lightest() : 0;
+      if (load.at(scheme_ == Scheme::all_reduce ? equal : best) <= seconds) order.push_back(i);
     }
     return order;
   }
@@ -121,9 +123,15 @@ class Chooser {
     return each;
   }
 
-  Order by_worth(Order order, const Senders& others, double seconds) const {
-    const auto cost = costs(others, seconds);
-    std::ranges::stable_sort(order, {}, [&](std::size_t i) { return cost[i] / peers_[i].speed; });
+  // By speed for their cost, in which each fraction that one must aggregate to be in time counts `weight` times.
+  Order by_worth(Order order, const Senders& others, double seconds, double weight = 0) const {
+    const auto audience = audience_of(averaging_, others);
+    auto cost = costs(others, seconds);
+    for (const auto i : order) {
+      if (weight > 0) cost[i] += weight * load_of(averaging_, peers_[i], true, audience).within(seconds).least;
+      cost[i] /= peers_[i].speed;
+    }
+    std::ranges::stable_sort(order, {}, [&](std::size_t i) { return cost[i]; });
     return order;
   }
 
@@ -138,19 +146,31 @@ class Chooser {
 
   bool reach_greedily(double seconds) {
     const auto guess = enough_of(in_time(best_, seconds, false), seconds);
-    for (const bool relieved : {false, true}) {
-      const auto order = in_time(guess, seconds, relieved);
-      const auto fastest = enough_of(order, seconds);
-      if (speed_of(fastest) * seconds < averaging_.samples) continue;
-      if (offer(fastest, seconds) || offer(enough_of(by_worth(order, fastest, seconds), seconds), seconds)) return true;
-      // Only there do more senders lighten each one's load.
-      if (scheme_ == Scheme::all_reduce) return offer(set_of(order), seconds);
+    const auto plain = in_time(guess, seconds, false);
+    if (reach_among(plain, seconds, {0})) return true;
+    // Only there do more senders lighten each one's load.
+    if (scheme_ == Scheme::all_reduce) return offer(set_of(plain), seconds);
+    // Who can be relieved depends on how many send, and that on who can.
+    auto wider = plain;
+    for (std::size_t pass = 0; pass < relief_passes; ++pass) {
+      auto next = in_time(enough_of(wider, seconds), seconds, true);
+      if (next == wider) break;
+      wider = std::move(next);
+      if (reach_among(wider, seconds, {0, 0.3, 3})) return true;
     }
     return false;
   }
 
+  bool reach_among(const Order& order, double seconds, std::initializer_list<double> weights) {
+    const auto fastest = enough_of(order, seconds);
+    if (speed_of(fastest) * seconds < averaging_.samples) return false;
+    return offer(fastest, seconds) || std::ranges::any_of(weights, [&](double weight) {
+             return offer(enough_of(by_worth(order, fastest, seconds, weight), seconds), seconds);
+           });
+  }
+
   void bisect(double too_short) {
-    too_short = std::max(too_short, round_ * least_cost * least_cost);
+    too_short = std::max(too_short, round_ / widest_search);
     while (round_ > too_short * (1 + round_precision)) {
       const double seconds = std::sqrt(round_ * too_short);
       (reach_greedily(seconds) ? round_ : too_short) = seconds;
@@ -159,6 +179,7 @@ class Chooser {
   }
 
   // Branch and bound. One more sender never shortens the best averaging, so a set that is too slow ends its branch.
+  // NOLINTNEXTLINE(misc-no-recursion): no deeper than most_searched_peers
   void search(const Order& order, std::size_t next, Senders& chosen, double speed, double speed_left) {
     for (; next < order.size() && searched_loads_ < most_searched_loads; ++next) {
       const double seconds = round_ * (1 - round_precision);

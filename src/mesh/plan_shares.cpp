@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace potluck {
 namespace {
@@ -21,8 +22,9 @@ class Levelling {
     for (const auto& load : loads) {
       const double best = load.lightest() * total;
       const double below = std::floor(best);
-      const bool above = load.at(std::ceil(best) / total) < load.at(below / total);
-      start_.push_back(whole ? below + (above ? 1 : 0) : best);
+      const double above = std::ceil(best);
+      const double rounded = load.at(above / total) < load.at(below / total) ? above : below;
+      start_.push_back(whole ? rounded : best);
     }
     filling_ = sum_of(start_) < total;
   }

@@ -12,6 +12,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/p2p/discovery/mdns"
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	"github.com/libp2p/go-libp2p/p2p/protocol/identify"
 	"github.com/libp2p/go-libp2p/p2p/transport/quicreuse"
 	"go.uber.org/fx"
@@ -75,7 +76,7 @@ func (n *node) startHost() error {
 	}
 	options := []libp2p.Option{
 		libp2p.Identity(key), libp2p.UserAgent("potluck"), libp2p.ConnectionGater(&n.gate), limits,
-		overTCP(), overQUIC(), libp2p.EnableRelay(), libp2p.DialRanker(rankAddresses),
+		overTCP(), overQUIC(), libp2p.EnableRelay(), libp2p.SwarmOpts(swarm.WithDialRanker(rankAddresses)),
 		libp2p.BandwidthReporter(&n.traffic), libp2p.WithFxOption(fx.Populate(&n.identify, &n.udp)),
 		// libp2p's own ways to learn addresses want several witnesses, all public. A campaign may have only its hub.
 		libp2p.AddrsFactory(n.presence.advertised), libp2p.DisableIdentifyAddressDiscovery(),

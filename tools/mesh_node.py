@@ -7,14 +7,16 @@ import socket
 import struct
 import subprocess
 import threading
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from nacl.signing import SigningKey
 
-PROGRAM = Path(__file__).resolve().parent.parent / "build" / "potluck-mesh"
+from tools.namespaces import Host
+from tools.processes import BUILD, wait_for
+
+PROGRAM = BUILD / "potluck-mesh"
 CAMPAIGN = "ca" * 32
 LENGTHS = struct.Struct("<II")
 
@@ -47,47 +49,45 @@ def write_frame(channel: socket.socket, header: Message, body: bytes = b"") -> N
 
 
 class MeshNode:
-    """One process, whose parent is this one. Unless told otherwise it listens on loopback, and echoes calls.
-
-    Abstract sockets belong to a network namespace, so `inside` is entered to start the process and to make each socket.
-    """
+    """One process, whose parent is this one. Unless told otherwise it listens on loopback, and echoes calls."""
 
     def __init__(
         self,
+        on: Host | None = None,
         handler: Handler = lambda _, request: request,
-        inside: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext,
         seed: bytes | None = None,
         program: Path = PROGRAM,
         **options: object,
     ) -> None:
         self.seed = seed or secrets.token_bytes(32)
         self.key = SigningKey(self.seed).verify_key.encode().hex()
-        self.handler, self.inside = handler, inside
+        self.handler = handler
+        self.inside = on.inside if on else contextlib.nullcontext  # abstract sockets belong to a namespace
         self.name = f"potluck-test-{secrets.token_hex(8)}"
         self.channel, theirs = socket.socketpair()
-        with inside(), theirs:
+        with self.inside(), theirs:
             self.listener = socket.socket(socket.AF_UNIX)
             self.process = subprocess.Popen([program], stdin=theirs.fileno(), stdout=theirs.fileno())
         self.listener.bind(f"\0{self.name}-handler")
         self.listener.listen()
         threading.Thread(target=self.serve, daemon=True).start()
         try:
-            write_frame(self.channel, self.configuration() | options)
+            write_frame(self.channel, self.configuration(on) | options)
             read_frame(self.channel)
         except BaseException:
             self.kill()
             raise
 
-    def configuration(self) -> Message:
+    def configuration(self, on: Host | None) -> Message:
         return {
             "format": 1,
             "secret": f"potluck-secret-key-1 {self.seed.hex()}\n",
             "campaign": CAMPAIGN,
-            "host": "127.0.0.1",
+            "host": "0.0.0.0" if on else "127.0.0.1",
             "port": 0,
             "outward_host": "",
             "relaying": "none",
-            "private_addresses": True,
+            "private_addresses": not on,
             "map_ports": False,
             "local_discovery": False,
             "socket": self.name,
@@ -149,11 +149,8 @@ class MeshNode:
     def peer(self) -> Message:
         return {"key": self.key, "addresses": self.status()["addresses"]}
 
-    def wait_for(self, condition: Callable[[Message], object], seconds: float = 30) -> Message:
-        """Its first status that meets the condition."""
-        deadline = time.monotonic() + seconds
-        while not condition(status := self.status()):
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"after {seconds} s its status is still {status}")
-            time.sleep(0.05)
-        return status
+    def await_reachable(self) -> None:
+        wait_for(lambda: self.status()["reachable"], "a witness to dial it")
+
+    def await_relay(self) -> None:
+        wait_for(lambda: any("p2p-circuit" in each for each in self.status()["addresses"]), "a place at a relay")

@@ -11,6 +11,7 @@ from tools.processes import BUILD, POTLUCK, ROOT
 
 # `potluck` looks for the rest beside itself, so this folder mirrors build/.
 HOME = Path("libexec/potluck")
+MESH = "potluck-mesh"  # part of the program; it is stripped already, and loads no library
 LIBRARY = Path("lib/libpotluck.so.1")
 COMPLETIONS = {
     "bash": "share/bash-completion/completions/potluck",
@@ -86,6 +87,7 @@ def stage(part: Part, root: Path, libraries: Path) -> None:
         made_room_for(root / link).symlink_to(target)
     if part != PROGRAM:
         return
+    shutil.copy(BUILD / MESH, root / HOME / MESH)
     shutil.copyfile(BUILD / "demo.txt", root / HOME / "demo.txt")
     shutil.copyfile(ROOT / "package/potluck-hub.service", made_room_for(root / "share/potluck/potluck-hub.service"))
     stage_library(root)

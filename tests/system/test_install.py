@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import tarfile
+import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
@@ -20,6 +21,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from tools.mesh_node import MeshNode
 from tools.processes import DEDICATED, ROOT, Hub, Process, fetch
 
 # What reaches the package cache and ccache, without the compiler's flags and the rest that pixi has set.
@@ -29,6 +31,8 @@ GIVEN = (each.partition("=") for each in os.fsdecode(Path("/proc/self/environ").
 OUTSIDE = {name: value for name, _, value in GIVEN if re.fullmatch(KEPT, name)} | {
     "PATH": ":".join(each for each in os.get_exec_path() if not each.startswith(str(ROOT)))
 }
+
+GO_MODULE = "github.com/libp2p/go-libp2p"
 
 
 def run(*command, code=0, seconds=600, **settings):
@@ -66,6 +70,12 @@ def check_parquet(place, prefix):
     assert (place.folder / "mine/campaign.toml").exists()
 
 
+def check_peer_links(prefix):
+    (program,) = prefix.rglob("libexec/potluck/potluck-mesh")
+    with MeshNode(program=program) as ada, MeshNode(program=program) as bob:
+        assert ada.call(bob.peer(), b"hello") == (b"hello", False)
+
+
 @pytest.fixture(scope="module")
 def dist(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist") / "made here"
@@ -98,6 +108,7 @@ def test_the_conda_packages_install_and_run_the_demo(place, dist):
     run(ROOT / "pixiw", "global", "install", *channels, *packages, PIXI_HOME=str(home))
     check_demo(place, home)
     check_parquet(place, home)
+    check_peer_links(home)
     shutil.rmtree(home)
 
 
@@ -106,12 +117,13 @@ def test_the_archive_installs_and_runs_the_demo_even_once_it_is_moved(place, ins
     (place.folder / "first").rename(prefix)
     check_demo(place, prefix)
     check_parquet(place, prefix)
+    check_peer_links(prefix)
     installed = prefix / "lib/potluck/current"
     assert (
         run("grep", "--recursive", "--files-with-matches", "--fixed-strings", f"{ROOT}/.pixi", installed, code=1) == ""
     )
     licences = installed / "share/potluck/licences"
-    for name in "libtorch", "mkl", "openssl", "libstdcxx", "libparquet", "cli11", "preact":
+    for name in "libtorch", "mkl", "openssl", "libstdcxx", "libparquet", "cli11", "preact", "go", GO_MODULE:
         assert len(list((licences / name).iterdir())) > 1, name
     # MKL opens the kernels for a processor as it runs, and this machine has tried only its own.
     for kind in "def", "mc3", "avx2", "avx512":
@@ -140,6 +152,7 @@ def test_the_hub_archive_is_small_and_serves_a_campaign_without_libtorch(place, 
     with tarfile.open(hub_archive(dist)) as archive:
         assert not [name for name in archive.getnames() if re.search("torch|mkl|engine", name)]
     install("--hub")
+    check_peer_links(prefix)
     hub = Hub(start(place, prefix, "hub", place.campaign(), "--listen", "127.0.0.1:0"))
     place.join(hub.link).finish()
     assert (hub.status()["state"], hub.status()["round"]) == ("finished", 6)
@@ -240,6 +253,9 @@ def test_the_containers_commands_train_a_campaign(place, install, prefix):
 
 def test_the_sites_notebook_installs_the_wheel_and_volunteers_from_an_empty_home(place, dist):
     assert len([*dist.glob("potluck-*-cp311-cp311-manylinux*.whl"), *dist.glob("*-cp312-abi3-manylinux*.whl")]) == 2
+    for wheel in dist.glob("*.whl"):
+        with zipfile.ZipFile(wheel) as files:
+            assert files.getinfo("potluck/libexec/potluck/potluck-mesh").external_attr >> 16 & 0o100
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=dist)) as server:
         Thread(target=server.serve_forever, daemon=True).start()
         hub = place.hub(place.campaign(), "--wheels-url", f"http://127.0.0.1:{server.server_port}/")

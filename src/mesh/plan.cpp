@@ -22,7 +22,7 @@ constexpr double boundary_precision = 1e-3;
 class GroupPlanner {
  public:
   GroupPlanner(const Averaging& averaging, const Senders& senders, const Audience& crowd,
-               std::span<const Members> groups, std::size_t place)
+               std::span<const GroupMembers> groups, std::size_t place)
       : averaging_(averaging),
         senders_(senders),
         members_(groups[place]),
@@ -35,10 +35,10 @@ class GroupPlanner {
     }
   }
 
-  Plan::Group plan(Scheme scheme, Measure measure) const {
+  Plan::Group plan(Scheme scheme, Grain grain) const {
     const auto fractions = share_fractions(loads_, scheme);
     Counts counts(loads_.size());
-    if (measure == Measure::slices) {
+    if (grain == Grain::slices) {
       counts = share_slices(loads_, scheme, averaging_.slices);
       if (!alone_ && scheme == Scheme::adaptive) counts = with_better_boundaries(std::move(counts));
     }
@@ -111,36 +111,36 @@ class GroupPlanner {
 
   const Averaging& averaging_;
   const Senders& senders_;
-  const Members& members_;
+  const GroupMembers& members_;
   Audience audience_;
   TreeDuties duties_;
   bool alone_;
-  std::vector<Load> loads_;
+  std::vector<PeerLoad> loads_;
 };
 
-// With Measure::fractions, the shares have no slices yet.
-Plan plan_groups(const Averaging& averaging, const Senders& senders, std::span<const Members> groups, Scheme scheme,
-                 Measure measure) {
+// With Grain::fractions, the shares have no slices yet.
+Plan plan_groups(const Averaging& averaging, const Senders& senders, std::span<const GroupMembers> groups,
+                 Scheme scheme, Grain grain) {
   const auto crowd = audience_of(averaging, senders);
   Plan plan;
   for (std::size_t place = 0; place < groups.size(); ++place) {
-    plan.groups.push_back(GroupPlanner(averaging, senders, crowd, groups, place).plan(scheme, measure));
+    plan.groups.push_back(GroupPlanner(averaging, senders, crowd, groups, place).plan(scheme, grain));
   }
-  plan.seconds = plan_seconds(averaging, plan, Measure::fractions);
+  plan.seconds = plan_seconds(averaging, plan, Grain::fractions);
   return plan;
 }
 
-std::vector<Members> choose_groups(const Averaging& averaging, const Senders& senders, Scheme scheme) {
+std::vector<GroupMembers> choose_groups(const Averaging& averaging, const Senders& senders, Scheme scheme) {
   const auto loads = loads_under(averaging, senders, scheme);
   const auto all = one_group(senders, loads);
   const auto needed = (all.senders.size() + averaging.group_size - 1) / averaging.group_size;
   if (needed == 1 || scheme == Scheme::parameter_server) return {all};
 
-  std::vector<Members> best;
+  std::vector<GroupMembers> best;
   double least_seconds = HUGE_VAL;
   const auto consider = [&](std::size_t count, std::size_t most_senders) {
     auto groups = split_crowd(senders, loads, scheme, count, most_senders);
-    const double seconds = plan_groups(averaging, senders, groups, scheme, Measure::fractions).seconds;
+    const double seconds = plan_groups(averaging, senders, groups, scheme, Grain::fractions).seconds;
     if (seconds > least_seconds * (1 - least_gain)) return;
     least_seconds = seconds;
     best = std::move(groups);
@@ -178,7 +178,7 @@ Result<Plan> make_plan(const Averaging& averaging, Scheme scheme) {
               "speed {}, up {}, down {}", peer.speed, peer.up, peer.down);
   }
   const auto senders = choose_senders(averaging, scheme);
-  return plan_groups(averaging, senders, choose_groups(averaging, senders, scheme), scheme, Measure::slices);
+  return plan_groups(averaging, senders, choose_groups(averaging, senders, scheme), scheme, Grain::slices);
 }
 
 }  // namespace potluck

@@ -15,7 +15,7 @@ constexpr double least_strong_share = 0.25;
 // Peers bring a group capacity, counted in the senders that they can serve, and use up one if they send.
 class Dealer {
  public:
-  Dealer(const Senders& senders, std::span<const Load> loads, std::span<const double> surplus, std::size_t count,
+  Dealer(const Senders& senders, std::span<const PeerLoad> loads, std::span<const double> surplus, std::size_t count,
          std::size_t most_senders)
       : senders_(senders),
         loads_(loads),
@@ -50,8 +50,8 @@ class Dealer {
     }
   }
 
-  std::vector<Members> finish() {
-    std::erase_if(groups_, [](const Members& group) { return group.senders.empty(); });
+  std::vector<GroupMembers> finish() {
+    std::erase_if(groups_, [](const GroupMembers& group) { return group.senders.empty(); });
     for (auto& group : groups_) {
       std::ranges::sort(group.senders);
       std::ranges::sort(group.aggregators);
@@ -61,17 +61,17 @@ class Dealer {
 
  private:
   const Senders& senders_;
-  std::span<const Load> loads_;
+  std::span<const PeerLoad> loads_;
   std::span<const double> surplus_;
   std::size_t most_senders_;
-  std::vector<Members> groups_;
+  std::vector<GroupMembers> groups_;
   std::vector<double> left_;  // each group's surplus
 };
 
 }  // namespace
 
-Members one_group(const Senders& senders, std::span<const Load> loads) {
-  Members members;
+GroupMembers one_group(const Senders& senders, std::span<const PeerLoad> loads) {
+  GroupMembers members;
   for (std::size_t i = 0; i < senders.size(); ++i) {
     if (senders[i]) members.senders.push_back(i);
     if (loads[i].most > 0) members.aggregators.push_back(i);
@@ -79,8 +79,8 @@ Members one_group(const Senders& senders, std::span<const Load> loads) {
   return members;
 }
 
-std::vector<Members> split_crowd(const Senders& senders, std::vector<Load> loads, Scheme scheme, std::size_t count,
-                                 std::size_t most_senders) {
+std::vector<GroupMembers> split_crowd(const Senders& senders, std::vector<PeerLoad> loads, Scheme scheme,
+                                      std::size_t count, std::size_t most_senders) {
   const auto crowd = static_cast<double>(std::ranges::count(senders, true));
   // However fast it is, an aggregator serves one group.
   for (auto& load : loads) load.most = std::min(load.most, static_cast<double>(most_senders) / crowd);
@@ -109,8 +109,8 @@ std::vector<Members> split_crowd(const Senders& senders, std::vector<Load> loads
   return dealer.finish();
 }
 
-std::size_t count_strong(std::span<const Load> loads, Scheme scheme) {
-  const auto aggregators = std::ranges::count_if(loads, [](const Load& load) { return load.most > 0; });
+std::size_t count_strong(std::span<const PeerLoad> loads, Scheme scheme) {
+  const auto aggregators = std::ranges::count_if(loads, [](const PeerLoad& load) { return load.most > 0; });
   const double least = least_strong_share / static_cast<double>(aggregators);
   return std::ranges::count_if(share_fractions(loads, scheme), [&](double fraction) { return fraction >= least; });
 }

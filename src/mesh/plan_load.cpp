@@ -6,7 +6,7 @@ namespace {
 // A sum that is smaller than a contribution by only a header is no reason to load the slowest uplink.
 constexpr double negligible_relief = 1e-3;
 
-Load::Line line_through(double idle_bytes, double full_bytes, double rate) {
+PeerLoad::Line line_through(double idle_bytes, double full_bytes, double rate) {
   const bool flat = full_bytes < idle_bytes && full_bytes > idle_bytes * (1 - negligible_relief);
   return {.base = idle_bytes / rate, .slope = flat ? 0 : (full_bytes - idle_bytes) / rate};
 }
@@ -14,7 +14,7 @@ Load::Line line_through(double idle_bytes, double full_bytes, double rate) {
 }  // namespace
 
 LinkBytes link_bytes(const Averaging& averaging, const Planned& peer, bool sends, const Audience& audience,
-                     const Holding& holding) {
+                     const HeldPart& holding) {
   const double c = sends ? 1 : 0;
   const double member = sends && peer.receives ? 1 : 0;
   const double outsider = !sends && peer.receives ? 1 : 0;
@@ -31,7 +31,7 @@ LinkBytes link_bytes(const Averaging& averaging, const Planned& peer, bool sends
           .down = contributions_down * averaging.contribution_bytes + sums_down * averaging.result_bytes};
 }
 
-Load::Fractions Load::within(double seconds) const {
+PeerLoad::Fractions PeerLoad::within(double seconds) const {
   Fractions fractions{.most = most};
   for (const auto& line : {up, down}) {
     const double room = seconds - line.base;
@@ -45,7 +45,7 @@ Load::Fractions Load::within(double seconds) const {
   return fractions;
 }
 
-double Load::lightest() const {
+double PeerLoad::lightest() const {
   const bool up_leads = up.base > down.base || (up.base == down.base && up.slope > down.slope);
   const auto& first = up_leads ? up : down;
   const auto& second = up_leads ? down : up;
@@ -54,8 +54,8 @@ double Load::lightest() const {
   return std::min(most, (first.base - second.base) / (second.slope - first.slope));
 }
 
-Load load_of(const Averaging& averaging, const Planned& peer, bool sends, const Audience& audience,
-             const Holding& whole) {
+PeerLoad load_of(const Averaging& averaging, const Planned& peer, bool sends, const Audience& audience,
+                 const HeldPart& whole) {
   const auto idle = link_bytes(averaging, peer, sends, audience, {});
   const auto full = link_bytes(averaging, peer, sends, audience, whole);
   return {.up = line_through(idle.up, full.up, peer.up),
@@ -73,9 +73,9 @@ Audience audience_of(const Averaging& averaging, const Senders& senders) {
   return audience;
 }
 
-std::vector<Load> loads_in_one_group(const Averaging& averaging, const Senders& senders) {
+std::vector<PeerLoad> loads_in_one_group(const Averaging& averaging, const Senders& senders) {
   const auto audience = audience_of(averaging, senders);
-  std::vector<Load> loads;
+  std::vector<PeerLoad> loads;
   loads.reserve(senders.size());
   for (std::size_t i = 0; i < senders.size(); ++i) {
     loads.push_back(load_of(averaging, averaging.peers[i], senders[i], audience));

@@ -16,15 +16,15 @@ struct Audience {
 };
 
 // An aggregator's work, in whole vectors.
-struct Holding {
+struct HeldPart {
   double held = 0;   // of its group's sum
   double added = 0;  // other holders' sums that it takes in
   double top = 0;    // of the final sum
 
-  Holding times(double fraction) const { return {held * fraction, added * fraction, top * fraction}; }
+  HeldPart times(double fraction) const { return {held * fraction, added * fraction, top * fraction}; }
 };
 
-inline constexpr Holding all_of_one_group{.held = 1, .top = 1};
+inline constexpr HeldPart all_of_one_group{.held = 1, .top = 1};
 
 struct LinkBytes {
   double up = 0;
@@ -34,10 +34,10 @@ struct LinkBytes {
 };
 
 LinkBytes link_bytes(const Averaging& averaging, const Planned& peer, bool sends, const Audience& audience,
-                     const Holding& holding);
+                     const HeldPart& holding);
 
 // A peer's seconds as a function of its fraction. A slope can be negative: what a sender aggregates it need not upload.
-struct Load {
+struct PeerLoad {
   struct Line {
     double base = 0;
     double slope = 0;
@@ -63,15 +63,15 @@ struct Load {
 };
 
 // `whole` is the work of one that held all of the group's slices.
-Load load_of(const Averaging& averaging, const Planned& peer, bool sends, const Audience& audience,
-             const Holding& whole = all_of_one_group);
+PeerLoad load_of(const Averaging& averaging, const Planned& peer, bool sends, const Audience& audience,
+                 const HeldPart& whole = all_of_one_group);
 
 // For each peer, whether it sends.
 using Senders = std::vector<bool>;
 
 // With all senders in one group.
 Audience audience_of(const Averaging& averaging, const Senders& senders);
-std::vector<Load> loads_in_one_group(const Averaging& averaging, const Senders& senders);
+std::vector<PeerLoad> loads_in_one_group(const Averaging& averaging, const Senders& senders);
 
 // Of a group within that crowd.
 Audience audience_of(const Averaging& averaging, std::span<const std::size_t> group, const Audience& crowd);

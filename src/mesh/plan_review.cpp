@@ -58,7 +58,7 @@ Result<PlanReview> review_plan(const Averaging& averaging, Scheme scheme) {
   }
   review.computing_seconds = averaging.samples / speed;
 
-  const auto traffic = plan_traffic(averaging, review.plan, Measure::slices);
+  const auto traffic = plan_traffic(averaging, review.plan, Grain::slices);
   const double planned_round = std::max(review.plan.seconds, review.computing_seconds);
   for (std::size_t i = 0; i < traffic.size(); ++i) {
     auto& peer = review.peers[i];

@@ -22,8 +22,8 @@ constexpr std::size_t most_searched_loads = std::size_t{16} << 16;
 using Order = std::vector<std::size_t>;
 
 // Whether any fractions keep all within `seconds`.
-bool can_finish(std::span<const Load> loads, double seconds) {
-  Load::Fractions all;
+bool can_finish(std::span<const PeerLoad> loads, double seconds) {
+  PeerLoad::Fractions all;
   for (const auto& load : loads) {
     const auto [least, most] = load.within(seconds);
     if (least > most) return false;
@@ -71,7 +71,7 @@ class Chooser {
 
   double averaging_seconds(const Senders& senders) const {
     const auto loads = loads_under(averaging_, senders, scheme_);
-    if (std::ranges::none_of(loads, [](const Load& load) { return load.most > 0; })) return HUGE_VAL;
+    if (std::ranges::none_of(loads, [](const PeerLoad& load) { return load.most > 0; })) return HUGE_VAL;
     return longest_seconds(loads, share_fractions(loads, scheme_));
   }
 
@@ -226,7 +226,7 @@ class Chooser {
 
 }  // namespace
 
-std::vector<Load> loads_under(const Averaging& averaging, const Senders& senders, Scheme scheme) {
+std::vector<PeerLoad> loads_under(const Averaging& averaging, const Senders& senders, Scheme scheme) {
   auto loads = loads_in_one_group(averaging, senders);
   // Where none who can compute may aggregate, the nearest thing to all-reduce is equal shares for those who may.
   const auto does_both = [](const Planned& peer) { return peer.speed > 0 && peer.may_aggregate; };

@@ -10,6 +10,6 @@ namespace potluck {
 Senders choose_senders(const Averaging& averaging, Scheme scheme);
 
 // In one group, with `most` at 0 for all to whom the scheme gives no share.
-std::vector<Load> loads_under(const Averaging& averaging, const Senders& senders, Scheme scheme);
+std::vector<PeerLoad> loads_under(const Averaging& averaging, const Senders& senders, Scheme scheme);
 
 }  // namespace potluck

@@ -18,7 +18,7 @@ double sum_of(std::span<const double> amounts) { return std::accumulate(amounts.
 // vector.
 class Levelling {
  public:
-  Levelling(std::span<const Load> loads, double total, bool whole) : loads_(loads), total_(total), whole_(whole) {
+  Levelling(std::span<const PeerLoad> loads, double total, bool whole) : loads_(loads), total_(total), whole_(whole) {
     for (const auto& load : loads) {
       const double best = load.lightest() * total;
       const double below = std::floor(best);
@@ -37,7 +37,8 @@ class Levelling {
       const double level = std::sqrt(low * high);
       double sum = 0;
       for (std::size_t i = 0; i < loads_.size(); ++i) sum += amount(i, level);
-      ((filling_ ? sum >= total_ : sum <= total_) ? high : low) = level;
+      const bool reached = filling_ ? sum >= total_ : sum <= total_;
+      (reached ? high : low) = level;
     }
     return between(amounts_at(low), amounts_at(high));
   }
@@ -72,7 +73,7 @@ class Levelling {
     return from;
   }
 
-  std::span<const Load> loads_;
+  std::span<const PeerLoad> loads_;
   double total_;
   bool whole_;
   std::vector<double> start_;
@@ -80,8 +81,8 @@ class Levelling {
 };
 
 // The one with which the group is done soonest, and of several the least busy.
-std::size_t best_server(std::span<const Load> loads) {
-  const auto idle = [](const Load& load) { return load.at(0); };
+std::size_t best_server(std::span<const PeerLoad> loads) {
+  const auto idle = [](const PeerLoad& load) { return load.at(0); };
   const auto slowest = static_cast<std::size_t>(std::ranges::max_element(loads, {}, idle) - loads.begin());
   double next_slowest = 0;
   for (std::size_t i = 0; i < loads.size(); ++i) {
@@ -100,7 +101,7 @@ std::size_t best_server(std::span<const Load> loads) {
   return best;
 }
 
-std::vector<std::size_t> takers_of(std::span<const Load> loads) {
+std::vector<std::size_t> takers_of(std::span<const PeerLoad> loads) {
   std::vector<std::size_t> takers;
   for (std::size_t i = 0; i < loads.size(); ++i) {
     if (loads[i].most > 0) takers.push_back(i);
@@ -108,7 +109,7 @@ std::vector<std::size_t> takers_of(std::span<const Load> loads) {
   return takers;
 }
 
-std::vector<std::uint32_t> equal_slices(std::span<const Load> loads, std::uint32_t slices) {
+std::vector<std::uint32_t> equal_slices(std::span<const PeerLoad> loads, std::uint32_t slices) {
   auto takers = takers_of(loads);
   const auto each = static_cast<std::uint32_t>(slices / takers.size());
   // A leftover goes first to the busiest whom it relieves, and then to those who are least busy with it.
@@ -126,7 +127,7 @@ std::vector<std::uint32_t> equal_slices(std::span<const Load> loads, std::uint32
 
 }  // namespace
 
-std::vector<double> share_fractions(std::span<const Load> loads, Scheme scheme) {
+std::vector<double> share_fractions(std::span<const PeerLoad> loads, Scheme scheme) {
   if (scheme == Scheme::adaptive) return Levelling(loads, 1, false).amounts();
   const auto takers = scheme == Scheme::all_reduce ? takers_of(loads) : std::vector{best_server(loads)};
   std::vector<double> fractions(loads.size());
@@ -134,7 +135,7 @@ std::vector<double> share_fractions(std::span<const Load> loads, Scheme scheme) 
   return fractions;
 }
 
-std::vector<std::uint32_t> share_slices(std::span<const Load> loads, Scheme scheme, std::uint32_t slices) {
+std::vector<std::uint32_t> share_slices(std::span<const PeerLoad> loads, Scheme scheme, std::uint32_t slices) {
   if (scheme == Scheme::all_reduce) return equal_slices(loads, slices);
   std::vector<std::uint32_t> counts(loads.size());
   if (scheme == Scheme::parameter_server) {
@@ -146,7 +147,7 @@ std::vector<std::uint32_t> share_slices(std::span<const Load> loads, Scheme sche
   return counts;
 }
 
-double longest_seconds(std::span<const Load> loads, std::span<const double> fractions) {
+double longest_seconds(std::span<const PeerLoad> loads, std::span<const double> fractions) {
   double seconds = 0;
   for (std::size_t i = 0; i < loads.size(); ++i) seconds = std::max(seconds, loads[i].at(fractions[i]));
   return seconds;

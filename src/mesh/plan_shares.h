@@ -7,11 +7,11 @@ namespace potluck {
 
 // A fraction for each load, of which those with `most` > 0 can take all between them. With Scheme::adaptive the busiest
 // is as idle as can be, then the next, and so on: that solves the linear program, and spends its slack well.
-std::vector<double> share_fractions(std::span<const Load> loads, Scheme scheme);
+std::vector<double> share_fractions(std::span<const PeerLoad> loads, Scheme scheme);
 
 // The same in whole slices, which is not the rounding of those fractions.
-std::vector<std::uint32_t> share_slices(std::span<const Load> loads, Scheme scheme, std::uint32_t slices);
+std::vector<std::uint32_t> share_slices(std::span<const PeerLoad> loads, Scheme scheme, std::uint32_t slices);
 
-double longest_seconds(std::span<const Load> loads, std::span<const double> fractions);
+double longest_seconds(std::span<const PeerLoad> loads, std::span<const double> fractions);
 
 }  // namespace potluck

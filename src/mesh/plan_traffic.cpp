@@ -12,7 +12,7 @@ Senders senders_of(const Averaging& averaging, const Plan& plan) {
   return senders;
 }
 
-std::vector<LinkBytes> plan_traffic(const Averaging& averaging, const Plan& plan, Measure measure) {
+std::vector<LinkBytes> plan_traffic(const Averaging& averaging, const Plan& plan, Grain grain) {
   const auto& peers = averaging.peers;
   const auto senders = senders_of(averaging, plan);
   const auto crowd = audience_of(averaging, senders);
@@ -26,15 +26,15 @@ std::vector<LinkBytes> plan_traffic(const Averaging& averaging, const Plan& plan
     const TreeDuties duties(place, plan.groups.size(), averaging.group_size, averaging.slices);
     for (const auto& share : group.shares) {
       const auto holding =
-          measure == Measure::slices ? duties.holding(share.first, share.end) : duties.whole().times(share.fraction);
+          grain == Grain::slices ? duties.holding(share.first, share.end) : duties.whole().times(share.fraction);
       traffic[share.peer] = link_bytes(averaging, peers[share.peer], senders[share.peer], audience, holding);
     }
   }
   return traffic;
 }
 
-double plan_seconds(const Averaging& averaging, const Plan& plan, Measure measure) {
-  const auto traffic = plan_traffic(averaging, plan, measure);
+double plan_seconds(const Averaging& averaging, const Plan& plan, Grain grain) {
+  const auto traffic = plan_traffic(averaging, plan, grain);
   double seconds = 0;
   for (std::size_t i = 0; i < traffic.size(); ++i) seconds = std::max(seconds, traffic[i].seconds(averaging.peers[i]));
   return seconds;

@@ -6,14 +6,14 @@
 namespace potluck {
 
 // A plan's shares are given both ways.
-enum class Measure { fractions, slices };
+enum class Grain { fractions, slices };
 
 Senders senders_of(const Averaging& averaging, const Plan& plan);
 
 // For each peer, over all hops.
-std::vector<LinkBytes> plan_traffic(const Averaging& averaging, const Plan& plan, Measure measure);
+std::vector<LinkBytes> plan_traffic(const Averaging& averaging, const Plan& plan, Grain grain);
 
-// That averaging takes. With Measure::fractions it is the plan's `seconds`.
-double plan_seconds(const Averaging& averaging, const Plan& plan, Measure measure);
+// That averaging takes. With Grain::fractions it is the plan's `seconds`.
+double plan_seconds(const Averaging& averaging, const Plan& plan, Grain grain);
 
 }  // namespace potluck

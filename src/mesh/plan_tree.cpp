@@ -23,7 +23,7 @@ TreeDuties::TreeDuties(std::size_t group, std::size_t groups, std::uint32_t fan_
   }
 }
 
-Holding TreeDuties::holding(std::uint32_t first, std::uint32_t end) const {
+HeldPart TreeDuties::holding(std::uint32_t first, std::uint32_t end) const {
   std::uint64_t kept = end - first;
   std::uint64_t added = 0;
   for (const auto& duty : duties_) {

@@ -11,8 +11,8 @@ class TreeDuties {
  public:
   TreeDuties(std::size_t group, std::size_t groups, std::uint32_t fan_in, std::uint32_t slices);
 
-  Holding holding(std::uint32_t first, std::uint32_t end) const;
-  Holding whole() const { return holding(0, slices_); }
+  HeldPart holding(std::uint32_t first, std::uint32_t end) const;
+  HeldPart whole() const { return holding(0, slices_); }
 
  private:
   // At one level it adds `others` sums to its own, for the slices first, first + stride, and so on.

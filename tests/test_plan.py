@@ -274,5 +274,5 @@ def test_a_campaign_is_planned_from_its_link(place):
         assert json.loads(place.run("plan", link, "--json", "--group-size", 2))["hops"] == 2
     with hub_that_answers(200, json.dumps(served | {"peers": [peer | {"up": 0}]})) as link:
         assert "up is out of range" in place.refusal(1, "plan", link)
-    with hub_that_answers(404, "its volunteers have no peer links\n") as link:
-        assert "has no plan: its volunteers have no peer links" in place.refusal(1, "plan", link)
+    with hub_that_answers(404, "The campaign has no peer links.\n") as link:
+        assert "has no plan. The campaign has no peer links." in place.refusal(1, "plan", link)

@@ -23,7 +23,7 @@ Result<Averaging> fetch_averaging(const Link& link, const std::stop_token& stop)
   if (reply.status == 401) return fail(Cause::failed, "the campaign is private, so its hub shows no plan.");
   const auto reason = printable(shortened(trimmed(text_of(reply.body)), limits::note_bytes));
   if (reply.status == 404 && reply.header("content-type").starts_with("text/plain") && !reason.empty()) {
-    return fail(Cause::failed, "the hub at {} has no plan: {}", link.host, reason);
+    return fail(Cause::failed, "the hub at {} has no plan. {}", link.host, reason);
   }
   return fail(Cause::unreachable, "{} has no plan at that link: it answers with HTTP status {}.", link.host,
               reply.status);

@@ -15,7 +15,7 @@ import (
 // byte when it has all of that, and later a length and the response. The caller closes the stream when it has that.
 // So each side knows when its bytes have arrived.
 const (
-	mostRequestBytes = 16 << 20
+	mostRequestBytes = 8 << 20
 	mostNarrowBytes  = introductionBytes / 2
 )
 

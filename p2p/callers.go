@@ -11,7 +11,7 @@ import (
 
 // Each call that is being answered costs the parent a thread, and the memory of its request.
 const (
-	mostCalls            = 2048
+	mostCalls            = 1024
 	mostCallsPerPeer     = 256
 	mostHeldBytes        = 512 << 20
 	mostHeldBytesPerPeer = 64 << 20

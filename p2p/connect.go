@@ -37,6 +37,10 @@ func (n *node) directConn(id peer.ID) network.Conn {
 	return nil
 }
 
+func (n *node) isConnected(id peer.ID) bool {
+	return n.host.Network().Connectedness(id) != network.NotConnected
+}
+
 // connect gets the best connection that can be had soon. Calls that come together share the work.
 func (n *node) connect(ctx context.Context, info peer.AddrInfo) error {
 	if n.directConn(info.ID) != nil {
@@ -63,7 +67,7 @@ func (n *node) dial(ctx context.Context, info peer.AddrInfo) error {
 	if !n.gate.admits(info.ID) {
 		return errors.New("the peer was dropped")
 	}
-	if n.host.Network().Connectedness(info.ID) != network.NotConnected {
+	if n.isConnected(info.ID) {
 		return nil
 	}
 	err := n.dialAt(ctx, info)
@@ -76,8 +80,7 @@ func (n *node) dial(ctx context.Context, info peer.AddrInfo) error {
 	}
 	tried := n.host.Peerstore().Addrs(info.ID)
 	others := slices.DeleteFunc(n.whereElse(ctx, info.ID, timeout), func(a ma.Multiaddr) bool { return ma.Contains(tried, a) })
-	connected := n.host.Network().Connectedness(info.ID) != network.NotConnected
-	if connected || (len(others) > 0 && n.dialAt(ctx, peer.AddrInfo{ID: info.ID, Addrs: others}) == nil) {
+	if n.isConnected(info.ID) || (len(others) > 0 && n.dialAt(ctx, peer.AddrInfo{ID: info.ID, Addrs: others}) == nil) {
 		return nil
 	}
 	return fmt.Errorf("the peer is unreachable: %s", causeOf(err))
@@ -98,6 +101,11 @@ func (n *node) dialAt(ctx context.Context, info peer.AddrInfo) (err error) {
 func (n *node) whereElse(ctx context.Context, id peer.ID, timeout time.Duration) []ma.Multiaddr {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	go func() { // the DHT dials the peer itself, and would then wait for more than a circuit
+		for !n.isConnected(id) && sleep(ctx, directPoll) {
+		}
+		cancel()
+	}()
 	info, _ := n.dht.FindPeer(ctx, id)
 	for _, friend := range n.friends.ids() {
 		if conn := n.directConn(friend); conn != nil && n.offersRelay(friend) {
@@ -107,10 +115,15 @@ func (n *node) whereElse(ctx context.Context, id peer.ID, timeout time.Duration)
 	return info.Addrs
 }
 
+func (n *node) punchFailedLately(id peer.ID) bool {
+	stored, _ := n.host.Peerstore().Get(id, punchFailedKey)
+	failed, _ := stored.(time.Time)
+	return time.Since(failed) < punchMemory
+}
+
 // awaitDirect waits for hole punching, which the other side of a new circuit starts.
 func (n *node) awaitDirect(ctx context.Context, id peer.ID) bool {
-	last, _ := n.host.Peerstore().Get(id, punchFailedKey)
-	if failed, ok := last.(time.Time); ok && time.Since(failed) < punchMemory {
+	if n.punchFailedLately(id) {
 		return n.directConn(id) != nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, directWait)

@@ -13,6 +13,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/p2p/discovery/mdns"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
+	"github.com/libp2p/go-libp2p/p2p/protocol/holepunch"
 	"github.com/libp2p/go-libp2p/p2p/protocol/identify"
 	"github.com/libp2p/go-libp2p/p2p/transport/quicreuse"
 	"go.uber.org/fx"
@@ -28,14 +29,15 @@ type node struct {
 	identify identify.IDService
 	udp      *quicreuse.ConnManager
 	dht      *dht.IpfsDHT
+	punching *holepunch.Service
 	gate     gate
 
-	presence presence
-	friends  friends
-	witness  witness
-	puncher  puncher
-	dials    singleflight.Group
-	names    sync.Map // that it announces
+	presence  presence
+	friends   friends
+	witness   witness
+	sightings sightings
+	dials     singleflight.Group
+	names     sync.Map // that it announces
 
 	dialHandler func(context.Context) (net.Conn, error)
 	callers     callers
@@ -54,8 +56,8 @@ func newNode(c config, dialHandler func(context.Context) (net.Conn, error)) (*no
 	n.traffic.relays = c.relays()
 	// It listens only when it has all its protocols, so that the first peer hears of them.
 	for _, step := range []func() error{
-		n.startHost, n.startDHT, n.startAnswering, n.startWitness, n.startRelay, n.startPunching,
-		n.startListening, n.startLocalDiscovery,
+		n.startHost, n.startDHT, n.startAnswering, n.startWitness, n.startRelay, n.startSightings,
+		n.startPunching, n.startListening, n.startLocalDiscovery,
 	} {
 		if err := step(); err != nil {
 			n.stop()

@@ -2,98 +2,102 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
-	"sync"
-	"sync/atomic"
+	"slices"
 	"time"
 
-	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/network"
-	"github.com/libp2p/go-libp2p/core/transport"
+	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/p2p/protocol/holepunch"
-	libp2pquic "github.com/libp2p/go-libp2p/p2p/transport/quic"
 	ma "github.com/multiformats/go-multiaddr"
-	"github.com/multiformats/go-multistream"
 )
 
 const (
-	punchTimeout    = 3 * time.Second // for each of libp2p's three tries
-	sightingTimeout = 1500 * time.Millisecond
-	sightingLife    = 20 * time.Second // routers forget an idle UDP mapping after 30 s
+	punchTimeout = 2 * time.Second // for each of libp2p's three tries
+	punchRetry   = 250 * time.Millisecond
+	lastTryKey   = "potluck last punch"
 )
 
-// puncher knows how a router maps this node's ports.
-type puncher struct {
-	seenOverTCP atomic.Pointer[ma.Multiaddr]
-	// It dials from the node's UDP port under another key, so a witness never takes that connection for calls.
-	stranger transport.Transport
+// The end that accepted a circuit leads the punch. Its tries take TCP and QUIC in turn: if both got through at once,
+// each end could keep another, and close the one that its peer kept.
+type puncher struct{ *node }
 
-	mutex        sync.Mutex
-	seenOverQUIC ma.Multiaddr
-	seenAt       time.Time
+type punchTry struct {
+	at      time.Time
+	overTCP bool
+	dialled []ma.Multiaddr
 }
 
-func (n *node) startPunching() error {
-	key, _, err := crypto.GenerateEd25519Key(rand.Reader)
-	if err != nil {
-		return err
-	}
-	if n.puncher.stranger, err = libp2pquic.NewTransport(key, n.udp, nil, nil, nil); err != nil {
-		return err
-	}
-	_, err = holepunch.NewService(n.host, n.identify, n.punchAddresses, holepunch.DirectDialTimeout(punchTimeout))
+func (n *node) startPunching() (err error) {
+	n.punching, err = holepunch.NewService(n.host, n.identify, n.punchAddresses,
+		holepunch.DirectDialTimeout(punchTimeout), holepunch.WithAddrFilter(puncher{n}))
+	n.host.Network().Notify(&network.NotifyBundle{ConnectedF: func(_ network.Network, conn network.Conn) {
+		if isCircuit(conn.RemoteMultiaddr()) && !n.punchFailedLately(conn.RemotePeer()) {
+			go n.keepPunching(conn.RemotePeer())
+		}
+	}})
 	return err
 }
 
-func (n *node) punchAddresses() []ma.Multiaddr {
-	addresses := ma.FilterAddrs(n.host.Addrs(), isTCP)
-	if seen := n.puncher.seenOverTCP.Load(); seen != nil {
-		addresses = append(addresses, *seen)
-	}
-	if seen := n.addressOverQUIC(); seen != nil {
-		addresses = append(addresses, seen)
-	}
-	if len(addresses) == 0 {
-		// libp2p starts punching only once it has an address, and looks for one seldom. It never uses this one.
-		return []ma.Multiaddr{ma.StringCast("/p2p-circuit")}
-	}
-	return ma.Unique(addresses)
-}
-
-func (n *node) addressOverQUIC() ma.Multiaddr {
-	p := &n.puncher
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	if time.Since(p.seenAt) < sightingLife {
-		return p.seenOverQUIC
-	}
-	p.seenOverQUIC = nil
-	for _, conn := range n.witnesses() {
-		p.seenOverQUIC, p.seenAt = n.sightingBy(conn), time.Now()
-		if p.seenOverQUIC != nil {
-			break
+func (n *node) circuitsTo(id peer.ID) (accepted, dialled network.Conn) {
+	for _, conn := range n.host.Network().ConnsToPeer(id) {
+		if isCircuit(conn.RemoteMultiaddr()) && conn.Stat().Direction == network.DirInbound {
+			accepted = conn
+		} else if isCircuit(conn.RemoteMultiaddr()) {
+			dialled = conn
 		}
 	}
-	return p.seenOverQUIC
+	return accepted, dialled
 }
 
-func (n *node) sightingBy(witness network.Conn) ma.Multiaddr {
-	ip, ok := ipOf(witness.RemoteMultiaddr())
-	if !ok || !n.gate.mayDial(witness.RemoteMultiaddr()) {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(n.ctx, sightingTimeout)
+// keepPunching is for two that call each other at once, and so have a circuit each way. One must go, or both would lead.
+func (n *node) keepPunching(id peer.ID) {
+	ctx, cancel := context.WithTimeout(n.ctx, directWait)
 	defer cancel()
-	conn, err := n.puncher.stranger.Dial(ctx, quicAt(ip, tcpPortOf(witness.RemoteMultiaddr())), witness.RemotePeer())
-	if err != nil {
+	for sleep(ctx, punchRetry) && n.directConn(id) == nil {
+		switch accepted, dialled := n.circuitsTo(id); {
+		case accepted != nil && dialled == nil:
+			n.punching.DirectConnect(id)
+		case accepted != nil && n.host.ID() > id:
+			dialled.Close()
+		}
+	}
+}
+
+func (p puncher) lastTry(id peer.ID) punchTry {
+	stored, _ := p.host.Peerstore().Get(id, lastTryKey)
+	try, _ := stored.(punchTry)
+	return try
+}
+
+// FilterLocal chooses what the other end is to dial. An empty list ends the try.
+func (p puncher) FilterLocal(id peer.ID, own []ma.Multiaddr) []ma.Multiaddr {
+	accepted, dialled := p.circuitsTo(id)
+	if accepted == nil {
+		return own
+	}
+	if dialled != nil {
 		return nil
 	}
-	defer conn.Close()
-	stream, err := conn.OpenStream(ctx)
-	if err != nil {
-		return nil
+	try := p.lastTry(id)
+	hasQUIC := len(only(own, false)) > 0
+	try.overTCP = !try.overTCP || time.Since(try.at) > 2*punchTimeout || !hasQUIC
+	try.at = time.Now()
+	p.host.Peerstore().Put(id, lastTryKey, try)
+	return only(own, try.overTCP)
+}
+
+// FilterRemote chooses what this end dials. libp2p would add what it dialled before.
+func (p puncher) FilterRemote(id peer.ID, theirs []ma.Multiaddr) []ma.Multiaddr {
+	try := p.lastTry(id)
+	p.host.Peerstore().SetAddrs(id, try.dialled, 0)
+	if accepted, _ := p.circuitsTo(id); accepted != nil {
+		theirs = only(theirs, try.overTCP)
 	}
-	stream.SetDeadline(time.Now().Add(sightingTimeout))
-	seen, _, _ := askWitness(multistream.NewMSSelect(stream, n.config.protocol("witness")), nil)
-	return seen
+	try.dialled = theirs
+	p.host.Peerstore().Put(id, lastTryKey, try)
+	return theirs
+}
+
+func only(addresses []ma.Multiaddr, overTCP bool) []ma.Multiaddr {
+	return slices.DeleteFunc(slices.Clone(addresses), func(a ma.Multiaddr) bool { return isTCP(a) != overTCP })
 }

@@ -74,7 +74,7 @@ func (n *node) checkReachability(witnesses []network.Conn, ports []uint16) (answ
 		}
 		answered = true
 		if conn.Stat().Direction == network.DirOutbound {
-			n.puncher.seenOverTCP.Store(&seen)
+			n.sightings.overTCP.Store(&seen)
 		}
 		if reached != 0 {
 			confirmed = tcpAt(ip, reached)

@@ -29,10 +29,13 @@ target_link_libraries(hostile PRIVATE client)
 add_executable(crowd ../bench/load/main.cpp ../bench/load/load.cpp ../bench/load/variants.cpp ../bench/load/wire.cpp)
 target_link_libraries(crowd PRIVATE client sim)
 
+add_executable(averager ../bench/averager.cpp)
+target_link_libraries(averager PRIVATE mesh)
+
 add_library(mock-nvml SHARED cpp/mock_nvml.cpp)
 set_target_properties(mock-nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/mocks)
 
 add_library(sandbox-probe SHARED cpp/sandbox_probe.cpp)
 set_target_properties(sandbox-probe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/mocks)
 
-add_custom_target(test-programs DEPENDS mock-nvml sandbox-probe hostile crowd potluck-tests engine-probe engine-bench codec-bench potluck-engine-test)
+add_custom_target(test-programs DEPENDS mock-nvml sandbox-probe hostile crowd averager potluck-tests engine-probe engine-bench codec-bench potluck-engine-test)

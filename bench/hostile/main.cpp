@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/threads.h"
+#include "client/peer_links.h"
 #include "forger.h"
 #include "protocol/routes.h"
 #include "volunteer/volunteer.h"
@@ -30,8 +31,9 @@ struct Scheme {
 // The real volunteer's logic, with each action done at once.
 class Cheat {
  public:
-  Cheat(const Scheme& scheme, const Identity& identity, EngineProcess& engine, Plot& plot)
+  Cheat(const Scheme& scheme, const Identity& identity, PeerLinks* peers, EngineProcess& engine, Plot& plot)
       : scheme_(scheme),
+        peers_(peers),
         engine_(engine),
         remote_(scheme.link, {}),
         forger_(scheme.campaign, remote_, engine, plot),
@@ -39,6 +41,7 @@ class Cheat {
 
   void run() {
     while (!done_) {
+      volunteer_.send_directly(peers_ != nullptr && peers_->averages());
       const auto actions = volunteer_.advance(clock_now());
       for (const auto& action : actions) std::visit([this](const auto& each) { perform(each); }, action);
       if (actions.empty()) sleep_for(poll_time, {});
@@ -66,7 +69,8 @@ class Cheat {
   }
 
   void perform(const Submit& submit) {
-    const auto reply = remote_.post(submit.whole ? routes::contribution : routes::part, submit.body);
+    const auto reply = submit.direct ? remote_.post_by_peers(*peers_, submit.body)
+                                     : remote_.post(submit.whole ? routes::contribution : routes::part, submit.body);
     const auto before = volunteer_.units_done();
     volunteer_.handle_submitted(reply, clock_now());
     while (volunteer_.units_done() > before) {
@@ -82,6 +86,7 @@ class Cheat {
   }
 
   const Scheme& scheme_;
+  PeerLinks* peers_;
   EngineProcess& engine_;
   Remote remote_;
   Forger forger_;
@@ -141,7 +146,13 @@ Result<> run(std::span<const std::string> words) {
     const Identity identity{.key = key_of(static_cast<std::uint32_t>(number % keys)),
                             .process = {{static_cast<std::uint8_t>(number)}},
                             .name = "hostile"};
-    Cheat(scheme, identity, *engine, plot).run();
+    std::shared_ptr<PeerLinks> peers;
+    if (PeerLinks::check(scheme.link, {})) {
+      const PeerChoices choices{.folder = format_text("hostile-{}", number)};
+      peers = PeerLinks::start(scheme.campaign, Link::parse(words[1]).value_or(Link()), identity.key, choices)
+                  .value_or(nullptr);
+    }
+    Cheat(scheme, identity, peers.get(), *engine, plot).run();
   });
   return {};
 }

@@ -6,6 +6,8 @@
 #include "cli/consent.h"
 #include "cli/output.h"
 #include "cli/setup.h"
+#include "client/moved_hub.h"
+#include "client/peer_links.h"
 #include "client/volunteer_shell.h"
 #include "spec/amendment.h"
 #include "unit/outside_engine.h"
@@ -46,6 +48,19 @@ Result<> Commitment::check_choices(const Manifest& manifest) const {
   return {};
 }
 
+bool Commitment::offer_peer_links(const Link& link, const std::stop_token& stop) const {
+  if (!choices_.settings.peer_links || link.sealed) return false;
+  const auto checked = PeerLinks::check(link, stop);
+  if (checked) {
+    print_row("peer links",
+              "they show your address to the other volunteers, and use your upload to pass the model on; "
+              "--peer-links off keeps to the hub");
+  } else if (checked.error().cause != Cause::missing) {
+    print_row("peer links", "none, as " + checked.error().message);
+  }
+  return checked.has_value();
+}
+
 Result<std::optional<LocalData>> Commitment::prepare_data(const Terms* known, const Campaign& campaign,
                                                           const Link& link, const std::stop_token& stop) const {
   if (choices_.data.train.empty()) return std::nullopt;
@@ -64,6 +79,7 @@ Result<> Commitment::renew(const std::shared_ptr<const Terms>& known, bool patie
   const std::scoped_lock lock(mutex_);
   if (terms() != known || is_over()) return {};
   auto link = known ? known->link : link_;
+  if (!known) follow_moves(link, stop);
   auto campaign = TRY(patient ? await_campaign(link, stop) : Remote(link, stop).campaign());
   if (known && known->campaign.revision.number == campaign.revision.number) return {};
   if (known) log_info("the campaign's owner has changed " + say_changes(known->campaign.manifest, campaign.manifest));
@@ -76,6 +92,7 @@ Result<> Commitment::renew(const std::shared_ptr<const Terms>& known, bool patie
   if (asks) describe_offer(campaign, link, choices_.settings);
   if (asks && choices_.takes_published(campaign))
     print_row("base model", "may come from Hugging Face, checked by hash; --hub-only keeps to the hub");
+  if (asks) peer_links_ = offer_peer_links(link, stop);
   auto local = TRY(prepare_data(known.get(), campaign, link, stop));
   const auto memory = TRY(choices_.settings.memory.plan(local ? local->campaign : campaign));
   if (asks && !choices_.yes && !TRY(ask_consent(stop))) {
@@ -84,7 +101,7 @@ Result<> Commitment::renew(const std::shared_ptr<const Terms>& known, bool patie
     return {};
   }
   if (asks) agreed_ = cost;
-  terms_ = std::make_shared<const Terms>(std::move(campaign), std::move(link), memory, std::move(local));
+  terms_ = std::make_shared<const Terms>(std::move(campaign), std::move(link), memory, std::move(local), peer_links_);
   return {};
 }
 

@@ -31,6 +31,7 @@ struct Terms {
   Link link;
   MemoryPlan memory;
   std::optional<LocalData> local;
+  bool peer_links = false;
 };
 
 // Any thread may use it.
@@ -63,6 +64,7 @@ class Commitment {
 
  private:
   Result<> check_choices(const Manifest& manifest) const;
+  bool offer_peer_links(const Link& link, const std::stop_token& stop) const;
   Result<std::optional<LocalData>> prepare_data(const Terms* known, const Campaign& campaign, const Link& link,
                                                 const std::stop_token& stop) const;
 
@@ -72,6 +74,7 @@ class Commitment {
   std::mutex mutex_;
   std::atomic<std::shared_ptr<const Terms>> terms_;
   std::optional<Cost> agreed_;
+  bool peer_links_ = false;  // as the user was told
   std::stop_source over_;
   Earnings earnings_;
 };

@@ -80,6 +80,8 @@ std::vector<Option> GuestOptions::limits() {
       word("--hours", hours_, "When to work, in local time, such as 22:00-7:00"),
       {.name = "--priority", .into = &priority_, .help = "By default, low", .choices = {"low", "normal"}},
       word("--pause-on", pause_on_, "Any of battery,heat,busy, or none; by default all three"),
+      word("--peer-links", peer_links_, "off; or on, where a hub offers them, and then perhaps map-ports,local"),
+      number("--peer-port", peer_port_, {1, 65'535}, "A TCP and UDP port for peer links; by default, any"),
       number("--max-temperature", max_temperature_, {30, 120}, "A device is hot above so many °C; by default 90"),
       number("--busy-above", busy_above_, {1, 99}, "A device is busy if others take this percentage; by default 25"),
       number("--resume-after", resume_after_, {0, 86'400}, "Seconds of calm that end a pause; by default 30"),
@@ -128,6 +130,17 @@ Result<> GuestOptions::read_rates(GuestSettings& settings) const {
   const auto bytes = parse_bytes_a_month(monthly_data_);
   if (!bytes) return blame("--monthly-data", R"(an amount with its unit, such as "50 GB")", monthly_data_);
   settings.rules.monthly_bytes = static_cast<std::uint64_t>(std::min(*bytes, 1e18));
+  return {};
+}
+
+Result<> GuestOptions::read_peer_links(GuestSettings& settings) const {
+  auto words = parts_of(peer_links_);
+  settings.peer_links = words != std::vector<std::string>{"off"};
+  settings.peer_port = static_cast<std::uint16_t>(peer_port_);
+  settings.map_ports = std::erase(words, "map-ports") > 0;
+  settings.local_peers = std::erase(words, "local") > 0;
+  std::erase(words, settings.peer_links ? "on" : "off");
+  if (!words.empty()) return blame("--peer-links", "any of on, map-ports and local, or else off", peer_links_);
   return {};
 }
 
@@ -183,6 +196,7 @@ Result<GuestSettings> GuestOptions::settle() const {
   }
   TRY(all.read_rates(settings));
   TRY(all.read_rules(settings));
+  TRY(all.read_peer_links(settings));
   return settings;
 }
 

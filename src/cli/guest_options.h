@@ -29,6 +29,10 @@ struct GuestSettings {
   double up_bits = 0;  // a second, with 0 for no limit
   double down_bits = 0;
   bool low_priority = true;
+  bool peer_links = true;
+  bool map_ports = false;
+  bool local_peers = false;
+  std::uint16_t peer_port = 0;
   HouseRules rules;
   std::string hours;  // as written
   Duration glance_time{0};
@@ -51,6 +55,7 @@ class GuestOptions {
   std::vector<Option> limits();
   Result<> read_rules(GuestSettings& settings) const;
   Result<> read_rates(GuestSettings& settings) const;
+  Result<> read_peer_links(GuestSettings& settings) const;
   std::unexpected<Error> blame(const std::string& flag, std::string_view wanted, std::string_view value) const;
 
   std::string config_;
@@ -68,6 +73,8 @@ class GuestOptions {
   std::string hours_;
   std::string priority_;
   std::string pause_on_;
+  std::string peer_links_;
+  std::uint64_t peer_port_ = 0;
   double max_temperature_ = -1;
   double busy_above_ = -1;
   double resume_after_ = -1;

@@ -74,7 +74,11 @@ class HubCommand final : public Command {
         {.name = "--tls-cert",
          .into = &certificate_,
          .help = "Serve HTTPS with this certificate and its chain, in PEM"},
-        {.name = "--tls-key", .into = &key_, .help = "The certificate's key"}};
+        {.name = "--tls-key", .into = &key_, .help = "The certificate's key"},
+        {.name = "--peer-port",
+         .into = &peer_port_,
+         .help = "Let volunteers carry traffic among themselves; they meet at this TCP and UDP port, and 0 takes any",
+         .never_empty = true}};
     hosting_.add_to(options);
     machine_.add_to(options);
     proxy_.add_to(options);
@@ -86,6 +90,7 @@ class HubCommand final : public Command {
     TRY(check_public_url(address));
     if (certificate_.empty() != key_.empty()) return fail(Cause::input, "--tls-cert and --tls-key go together.");
     const auto proxy = TRY(proxy_.chosen());
+    auto mesh = TRY(choose_mesh(address));
     TRY(check_bucket(TRY(hosting_.chosen(proxy)).shell.bucket, stop));  // before any long work
     std::optional<CampaignFile> file;
     if (!file_.empty()) file = TRY(read_campaign_file(file_));
@@ -106,6 +111,11 @@ class HubCommand final : public Command {
         public_url_.empty() ? format_text("{}://{}", key_.empty() ? "http" : "https", outward.text()) : public_url_;
     options.shell.device = machine_.chosen_device();
     options.shell.threads = machine_.thread_count();
+    if (mesh) {
+      mesh->base_url = options.base_url;
+      mesh->node.outward_host = Url::parse(options.base_url).value_or(Url()).host;
+    }
+    options.shell.mesh = std::move(mesh);
     Host host(*server, folder, std::move(options));
     TRY(host.open_all(named));
     const auto ready = [&] {
@@ -117,6 +127,21 @@ class HubCommand final : public Command {
   }
 
  private:
+  Result<std::optional<MeshOptions>> choose_mesh(const Address& listening) const {
+    if (peer_port_.empty()) return std::nullopt;
+    const auto port = parse_count(peer_port_);
+    if (!port || *port > UINT16_MAX) return fail(Cause::input, "--peer-port must be from 0 to {}.", UINT16_MAX);
+    if (Address{.host = Url::parse(public_url_).value_or(Url()).host}.is_onion())
+      return fail(Cause::input, "peer links would give away where this onion service is. Leave out --peer-port.");
+    if (!Node::is_installed())
+      return fail(Cause::input, "--peer-port needs potluck-mesh. In a checkout, run `./pixiw run build-mesh`.");
+    // Behind a proxy for HTTP, peers still come straight here.
+    const bool fronted =
+        !public_url_.empty() && !Address{.host = Url::parse(public_url_).value_or(Url()).host}.is_loopback();
+    return MeshOptions{
+        .node = {.host = fronted ? "0.0.0.0" : listening.host, .port = static_cast<std::uint16_t>(*port)}};
+  }
+
   Result<> check_public_url(const Address& listening) {
     while (public_url_.ends_with('/')) public_url_.pop_back();
     if (public_url_.empty()) return {};
@@ -141,6 +166,7 @@ class HubCommand final : public Command {
   std::string public_url_;
   std::string certificate_;
   std::string key_;
+  std::string peer_port_;
   HostingOptions hosting_;
   MachineOptions machine_{.threads = 1};
   ProxyOption proxy_;

@@ -10,6 +10,7 @@
 #include "cli/output.h"
 #include "client/cache_room.h"
 #include "client/export.h"
+#include "client/peer_links.h"
 #include "client/published.h"
 #include "client/volunteer_shell.h"
 #include "unit/evaluate.h"
@@ -150,10 +151,24 @@ class DeviceWorker {
     return started;
   }
 
+  // A key has one place among peers, so only the first worker makes links.
+  std::shared_ptr<PeerLinks> link_peers(const Terms& terms, const Cache& cache, const std::stop_token& stop) const {
+    if (!terms.peer_links || !first_) return nullptr;
+    const PeerChoices wanted{.node = {.port = settings_.peer_port,
+                                      .map_ports = settings_.map_ports,
+                                      .local_discovery = settings_.local_peers},
+                             .folder = cache.folder() / "peers",
+                             .room_bytes = settings_.cache_bytes / choices_.links,
+                             .stop = stop};
+    auto links = PeerLinks::start(terms.campaign, terms.link, terms.link.keys.front(), wanted);
+    if (!links) log_warning("going without peer links: " + links.error().message);
+    return links.value_or(nullptr);
+  }
+
   fs::path model_stem(const Campaign& campaign) const { return choices_.home.data / "models" / campaign.id.brief(); }
 
   Result<> work(Seat& seat, const std::shared_ptr<const Terms>& terms, const std::stop_token& stop) {
-    const auto& [campaign, link, memory, local] = *terms;
+    const auto& [campaign, link, memory, local, peer_links] = *terms;
     const bool fresh = !seat.options;
     if (fresh) seat.options = TRY(engine_options(*terms));
     TRY(open_cache(seat, campaign));
@@ -173,6 +188,7 @@ class DeviceWorker {
     }
     if (choices_.takes_published(campaign) && !cache.has_weights())
       fetch_frozen_base(campaign, choices_.home, link.proxy, engine.weights(), stop);
+    const auto peers = link_peers(*terms, cache, stop);
     // Fetched now, as the owner may stop the hub the moment that the campaign ends.
     cache.keep_as_data(campaign.manifest.data.public_blobs());
     CachedBlobs blobs(cache, remote);

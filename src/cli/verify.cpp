@@ -17,7 +17,7 @@ class Verify final : public Command {
 
   Result<> run(const std::stop_token& stop) override {
     Remote remote(TRY(link_.parse()), stop);
-    const auto [head, start, contributions, orders, amendments, credit, heals, heals_taken] =
+    const auto [head, start, contributions, by_peers, orders, amendments, credit, heals, heals_taken] =
         TRY(from_hub(verify_campaign(remote, MachineOptions().thread_count())));
     print_line(format_text("The ledger holds: all {} entries and {} are in order and truly signed.",
                            say_count(head.index.value + 1), say_count(contributions, "contribution")));
@@ -26,6 +26,7 @@ class Verify final : public Command {
         format_text("{} from their contributions, starting at {}", say_count(head.round.value - start.value, "round"),
                     start.value == 0 ? "the initial weights"
                                      : format_text("the oldest checkpoint kept, of round {}", start.value)));
+    if (by_peers > 0) print_row("by peers", say_count(by_peers, "contribution") + " taken as aggregators summed them");
     if (orders > 0) print_row("orders", format_text("{}, each signed by a key that could give it", say_count(orders)));
     if (heals > 0) print_row("heals", format_text("{} made again from the contributions", say_count(heals)));
     if (heals_taken > 0) {

@@ -58,4 +58,26 @@ void Detours::note_success(const std::string& name) {
   shunned_.erase(name);
 }
 
+std::shared_ptr<PeerLinks> Detours::peers() const {
+  const std::scoped_lock lock(mutex_);
+  return peers_.lock();
+}
+
+void Detours::use_peers(std::weak_ptr<PeerLinks> peers) {
+  const std::scoped_lock lock(mutex_);
+  peers_ = std::move(peers);
+}
+
+std::optional<std::string> Detours::moved() const {
+  const std::scoped_lock lock(mutex_);
+  return moved_;
+}
+
+void Detours::move_to(std::string link) {
+  const std::scoped_lock lock(mutex_);
+  moved_ = std::move(link);
+  names_.clear();
+  ask_at_ = Time::min();
+}
+
 }  // namespace potluck

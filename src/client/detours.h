@@ -1,14 +1,19 @@
-// The mirrors and the bucket that a hub has named, and which of them have lately failed. For any thread.
+// The ways around a link's own address: the mirrors and the bucket that its hub has named, with those that have lately
+// failed; peers; and a hub that has taken its place. For any thread.
 #pragma once
 
 #include <map>
+#include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/clock.h"
 
 namespace potluck {
+
+class PeerLinks;
 
 class Detours {
  public:
@@ -27,6 +32,14 @@ class Detours {
   void note_failure(const std::string& name, std::string_view why, bool lied, Time now);
   void note_success(const std::string& name);
 
+  // Null unless this process has peer links for the campaign.
+  std::shared_ptr<PeerLinks> peers() const;
+  void use_peers(std::weak_ptr<PeerLinks> peers);
+
+  // The link that stands for this one.
+  std::optional<std::string> moved() const;
+  void move_to(std::string link);
+
  private:
   struct Shunned {
     Time until;
@@ -37,6 +50,8 @@ class Detours {
   Time ask_at_ = Time::min();
   std::vector<std::string> names_;
   std::string hub_;
+  std::weak_ptr<PeerLinks> peers_;
+  std::optional<std::string> moved_;
   std::map<std::string, Shunned> shunned_;
 };
 

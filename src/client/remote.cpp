@@ -16,6 +16,11 @@ constexpr std::uint64_t credit_bytes = 256 * limits::MiB;
 }  // namespace
 
 Result<HttpReply> Remote::send_plain(std::string_view route, HttpCall call) {
+  if (const auto moved = link_.detours->moved(); moved && *moved != link_.url) {
+    link_.url = *moved;
+    link_.host = Url::parse(*moved).value_or(Url()).host;
+    holders_.reset();
+  }
   call.url = format_text("{}{}{}", link_.url, routes::api, route);
   auto reply = client_.send(call, stop_);
   if (reply || reply.error().cause != Cause::unreachable) return reply;

@@ -37,11 +37,21 @@ class Remote : public BlobSource {
 
   // The same for a whole contribution, whose payload goes to the hub's bucket.
   Result<Bytes> post_by_bucket(ByteView body);
+  // Or to aggregators.
+  Result<Bytes> post_by_peers(PeerLinks& peers, ByteView body);
   // For a trusted volunteer's step. The link is sealed.
   Result<BlobHash> deposit(ByteView bytes);
 
   // As for a Bulk: where `open` puts a blob that may be large.
   void use_scratch(std::filesystem::path scratch) { scratch_ = std::move(scratch); }
+
+  // A part of a blob that anyone may have, unchecked, from the hub or a mirror and never from peers. A `size` of 0 is
+  // for all of a blob of up to `max_bytes`.
+  Result<Bytes> read_piece(const BlobHash& hash, std::uint64_t offset, std::uint64_t size, std::uint64_t max_bytes);
+  // Whatever the hub answers, never sealed.
+  Result<HttpReply> get(std::string_view route, std::uint64_t max_bytes) {
+    return send_plain(route, {.max_bytes = max_bytes});
+  }
 
   // Completes a blob of which `bytes` is the start. `watch` sees bytes as they come, with their place in the whole.
   Result<Bytes> resume(const BlobHash& hash, Bytes bytes, std::uint64_t max_bytes,
@@ -64,6 +74,8 @@ class Remote : public BlobSource {
   };
   HttpCall call_for(const Download& download);
   Result<> complete(const Download& download);
+  Result<> take_from_peers(const Download& download);
+  Result<> take_from_servers(const Download& download);
   Result<> persist(const Download& download);
   Result<> take_from_hub(const Download& download);
   Result<> take_detour(const Download& download, const std::string& name);

@@ -1,7 +1,8 @@
-// How a Remote moves blobs: by way of mirrors and the bucket where those work, and else with the hub itself.
+// How a Remote moves blobs: by way of peers, mirrors and the bucket where those work, and else with the hub itself.
 #include "base/log.h"
 #include "base/text.h"
 #include "base/wording.h"
+#include "client/peer_links.h"
 #include "client/remote.h"
 #include "protocol/messages.h"
 #include "protocol/routes.h"
@@ -82,7 +83,32 @@ Result<> Remote::take_detour(const Download& download, const std::string& name) 
   return fail(Cause::damaged, "its copy of blob {} does not match the hash", download.hash.brief());
 }
 
+Result<> Remote::take_from_peers(const Download& download) {
+  const auto peers = link_.sealed ? nullptr : link_.detours->peers();
+  if (!peers) return fail(Cause::missing, "there are no peer links");
+  return peers->fetch(download.hash, download.max_bytes, call_for(download).sink, stop_);
+}
+
 Result<> Remote::complete(const Download& download) {
+  auto taken = take_from_peers(download);
+  return taken || taken.error().cause == Cause::cancelled ? taken : take_from_servers(download);
+}
+
+Result<Bytes> Remote::read_piece(const BlobHash& hash, std::uint64_t offset, std::uint64_t size,
+                                 std::uint64_t max_bytes) {
+  if (size == 0) {
+    GrowingBulk bytes{Bytes()};
+    TRY(take_from_servers({hash, max_bytes, bytes}));
+    if (link_.sealed) return fail(Cause::missing, "blob {} is not for everyone", hash.brief());
+    return bytes.take_bytes();
+  }
+  const auto range = format_text("Range: bytes={}-{}", offset, offset + size - 1);
+  auto reply = TRY(send_plain("blobs/" + hash.hex(), {.max_bytes = size, .headers = {range}}));
+  if (reply.status == 206) return std::move(reply.body);
+  return body_of(std::move(reply), "blob " + hash.brief());
+}
+
+Result<> Remote::take_from_servers(const Download& download) {
   for (const auto& name : detours()) {
     const auto before = download.bytes.size();
     auto taken = take_detour(download, name);
@@ -149,6 +175,19 @@ Result<Bytes> Remote::post_by_bucket(ByteView body) {
   const auto refusal = reply_in(answer).refusal;
   if (refusal && refusal->is(RefusalCode::truncated)) return go_around(refusal->message);
   return answer;
+}
+
+Result<Bytes> Remote::post_by_peers(PeerLinks& peers, ByteView body) {
+  ByteReader reader(body);
+  const auto envelope = TRY(Signed::read(reader, limits::contribution_text_bytes)).encode();
+  const auto scattered = peers.scatter(body, stop_);
+  // Even so: the hub may have no use for the result, and only it can say that.
+  auto answer = TRY(post(routes::scattered, envelope));
+  const auto refusal = reply_in(answer).refusal;
+  if (!refusal || !refusal->is(RefusalCode::truncated)) return answer;
+  peers.avoid_aggregators();
+  return fail(Cause::unreachable, "aggregators cannot take the result, so it goes to the hub: {}",
+              scattered ? refusal->message : scattered.error().message);
 }
 
 Result<BlobHash> Remote::deposit(ByteView bytes) {

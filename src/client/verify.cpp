@@ -67,6 +67,7 @@ class Verifier {
     TRY(add_credit(entry, details));
     found_.contributions += details.merged.size();
     if (!rebuild) return {};
+    if (details.by_peers) found_.by_peers += details.by_peers->slots.size();
     TRY(replay_round(stepper_, remote_, entry, details));
     // The hub must also serve the step that it recorded.
     TRY(remote_.open(entry.step.hash, entry.step.bytes));

@@ -9,6 +9,7 @@ struct Verification {
   Entry head;
   RoundIndex rebuilt_from;  // the oldest checkpoint that the hub keeps
   std::uint64_t contributions = 0;
+  std::uint64_t by_peers = 0;  // in the rounds that it rebuilt: those whose sum it took on their aggregators' word
   std::uint64_t orders = 0;
   std::uint64_t amendments = 0;
   std::vector<Contributor> credit;  // as the ledger gives it, most first, and without names

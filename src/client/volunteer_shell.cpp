@@ -2,6 +2,7 @@
 
 #include "base/alarm.h"
 #include "base/priority.h"
+#include "client/peer_links.h"
 #include "client/workbench.h"
 #include "protocol/routes.h"
 #include "unit/batch_watch.h"
@@ -57,7 +58,9 @@ class VolunteerShell {
       work_ = &work;
       if (kit_.low_priority) work.post(lower_priority);
       while (!outcome_ && !stop.stop_requested() && !is_turn_over(clock_now())) {
-        volunteer_.send_directly(std::ranges::contains(link_.detours->open(clock_now()), Detours::bucket));
+        by_peers_ = peers_ && peers_->averages();
+        volunteer_.send_directly(by_peers_ || std::ranges::contains(link_.detours->open(clock_now()), Detours::bucket));
+        volunteer_.stand_by(peers_ && !peers_->computes());
         if (kit_.local != nullptr && kit_.local->spending) volunteer_.set_attempts(kit_.local->spending->attempts());
         for (auto& action : volunteer_.advance(clock_now())) std::visit([this](auto& each) { perform(each); }, action);
         if (!outcome_) events_.run_next(tick_time, stop);
@@ -149,7 +152,7 @@ class VolunteerShell {
       volunteer.handle_moved(outcome, workbench_.held(), now);
     };
     const auto task = [=, this] {
-      auto outcome = workbench_.move(move.entry);
+      auto outcome = workbench_.move(move.entry, halt_.get_token());
       if (outcome) workbench_.offer_to(releases_, work_remote_);
       if (!outcome && releases_.is_denied(work_remote_)) {
         events_.post([this] {
@@ -167,7 +170,11 @@ class VolunteerShell {
     worked_ = true;
     const auto task = [=, this, token = cancel_.get_token()] {
       const auto after = compute.after ? ByteView(*compute.after) : ByteView();
-      return with_engine([&] { return workbench_.compute(compute.unit, after, token, compute.masks); });
+      const auto began = clock_now();
+      auto result = with_engine([&] { return workbench_.compute(compute.unit, after, token, compute.masks); });
+      const auto seconds = seconds_of(std::max(clock_now() - began, Duration(1)));
+      if (result && peers_) peers_->note_speed(static_cast<double>(compute.unit.samples()) / seconds);
+      return result;
     };
     start(work_, task, &Volunteer::handle_computed);
   }
@@ -189,7 +196,8 @@ class VolunteerShell {
     const auto route = submit.whole ? routes::contribution : routes::part;
     start(
         send_,
-        [=, this] {
+        [=, this, by_peers = by_peers_] {
+          if (submit.direct && by_peers) return send_remote_.post_by_peers(*peers_, submit.body);
           return submit.direct ? send_remote_.post_by_bucket(submit.body) : send_remote_.post(route, submit.body);
         },
         &Volunteer::handle_submitted);
@@ -223,6 +231,8 @@ class VolunteerShell {
   Volunteer& volunteer_;
   Cache& cache_;
   ReleaseShelf& releases_;
+  std::shared_ptr<PeerLinks> peers_ = link_.detours->peers();
+  bool by_peers_ = false;
   std::stop_source halt_;
   std::stop_source cancel_;
   Remote talk_remote_;

@@ -1,8 +1,10 @@
 #include "client/workbench.h"
 
 #include "base/log.h"
+#include "client/peer_links.h"
 #include "ledger/trail.h"
 #include "unit/evaluate.h"
+#include "weights/array_index.h"
 
 namespace potluck {
 namespace {
@@ -69,8 +71,22 @@ Finding Workbench::examine(const Errand& errand, Remote& sealed, const std::stop
   return made ? Finding{.number = errand.number, .step = *made} : failed_finding(errand, made.error());
 }
 
-Result<> Workbench::move(const Entry& entry) {
+// A move takes one piece after another, and peers can bring many at once.
+void Workbench::prefetch(const Entry& checkpoint, const std::stop_token& stop) {
+  const auto peers = remote_.link().detours->peers();
+  if (!peers) return;
+  const auto slices = slices_of(campaign_.graph);
+  const auto pieces = pieces_of_array(blobs_, checkpoint.weights, slices).value_or(std::vector<BlobHash>());
+  std::vector<BlobHash> lacking;
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    if (hash_of(bytes_of(slices[i].of(weights_))) != pieces[i]) lacking.push_back(pieces[i]);
+  }
+  peers->prefetch(lacking, sizeof(float) * slice_values, stop);
+}
+
+Result<> Workbench::move(const Entry& entry, const std::stop_token& stop) {
   moving_ = true;
+  if (entry.has_checkpoint()) prefetch(entry, stop);
   TRY(make_move(campaign_, entry, blobs_, weights_, held_, threads_, &frozen_));
   moving_ = false;
   // Saving no more than is downloaded spares the disk, and a crash still loses nothing.

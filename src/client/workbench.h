@@ -16,7 +16,7 @@ class Workbench {
   Workbench(const Campaign& campaign, Cache& cache, Remote& remote, EngineProcess& engine, unsigned threads,
             const LocalData* local = nullptr);
 
-  Result<> move(const Entry& entry);
+  Result<> move(const Entry& entry, const std::stop_token& stop = {});
   Result<UnitResult> compute(const Unit& unit, ByteView after, const std::stop_token& stop,
                              std::span<const Mask> masks = {});
 
@@ -34,6 +34,8 @@ class Workbench {
   const std::optional<BlobHash>& held() const { return held_; }
 
  private:
+  void prefetch(const Entry& checkpoint, const std::stop_token& stop);
+
   const Campaign& campaign_;
   Cache& cache_;
   EngineProcess& engine_;

@@ -86,6 +86,11 @@ ByteView PayloadParts::at(std::size_t index) const {
   return part;
 }
 
+bool PayloadParts::matches_hash(std::size_t index) const {
+  const auto listed = listing_at(payload_, index).hash;
+  return hash_of(at(index)) == listed;
+}
+
 PayloadFormat::PayloadFormat(const Graph& graph, const CodecSpec& spec, unsigned threads)
     : slices_(slices_of(graph)), spec_(spec), threads_(threads) {
   std::erase_if(slices_, [](const Slice& slice) { return slice.kind == TensorKind::frozen; });
@@ -193,15 +198,31 @@ Result<BulkPayload> PayloadFormat::encode_slices(RoundIndex round, const MakeSli
                      .bytes = std::move(bulk)};
 }
 
-bool PayloadFormat::head_fits(ByteView bytes) const {
-  if (bytes.size() < head_bytes() || !text_of(bytes).starts_with(payload_magic)) return false;
+bool PayloadFormat::head_fits(ByteView head, std::uint64_t payload_bytes) const {
+  if (head.size() != head_bytes() || !text_of(head).starts_with(payload_magic)) return false;
   std::uint64_t size = head_bytes();
   for (std::size_t i = 0; i < slices_.size(); ++i) {
-    const auto listing = listing_at(bytes, i);
+    const auto listing = listing_at(head, i);
     if (listing.codec != std::to_underlying(cut_of(i, {}).spec.kind)) return false;
     size += listing.bytes;
   }
-  return size == bytes.size();
+  return size == payload_bytes;
+}
+
+Result<> PayloadFormat::check_head(const PayloadRef& ref, ByteView head) const {
+  if (ref.bytes <= max_bytes() && head_fits(head, ref.bytes) && hash_of<MerkleRoot>(head) == ref.root) return {};
+  return fail(Cause::damaged, "its head does not fit its root or this campaign");
+}
+
+Result<> PayloadFormat::check_slice(RoundIndex round, const PayloadParts& parts, std::size_t index,
+                                    std::span<float> values) const {
+  const auto part = parts.at(index);
+  const auto cut = cut_of(index, round);
+  const bool decodes = parts.matches_hash(index) && codec_for(cut.spec.kind).decode(cut, part, values);
+  let_go(part);
+  if (!decodes) return fail(Cause::damaged, "one of its slices does not decode");
+  if (!within_limit(values)) return out_of_range();
+  return {};
 }
 
 bool PayloadFormat::fits(RoundIndex round, ByteView bytes) const {
@@ -214,30 +235,18 @@ Result<> PayloadFormat::check(RoundIndex round, const PayloadRef& ref, ByteView 
     return fail(Cause::damaged, "it is oversized: {} bytes of at most {}", bytes.size(), max_bytes());
   if (bytes.size() != ref.bytes || hash_of(bytes) != ref.hash)
     return fail(Cause::damaged, "it does not match its hash");
-  if (!head_fits(bytes) || hash_of<MerkleRoot>(bytes.first(head_bytes())) != ref.root) {
-    return fail(Cause::damaged, "its head does not fit its root or this campaign");
-  }
+  TRY(check_head(ref, bytes.first(std::min(head_bytes(), bytes.size()))));
   const auto parts = parts_of(bytes);
-  std::atomic<bool> decodes = true;
-  std::atomic<bool> in_range = true;
+  std::atomic<bool> wrong = false;
+  Result<> outcome;
   parallel_for(slices_.size(), visit ? 1 : threads_, [&](std::size_t i) {
-    if (!decodes || !in_range) return;
+    if (wrong) return;
     const auto values = scratch_values(slices_[i].count);
-    const auto listed = listing_at(bytes, i).hash;
-    const auto part = parts.at(i);
-    const auto cut = cut_of(i, round);
-    if (hash_of(part) != listed || !codec_for(cut.spec.kind).decode(cut, part, values)) {
-      decodes = false;
-    } else if (!within_limit(values)) {
-      in_range = false;
-    } else if (visit) {
-      visit(slices_[i], values);
-    }
-    let_go(part);
+    auto checked = check_slice(round, parts, i, values);
+    if (checked && visit) visit(slices_[i], values);
+    if (!checked && !wrong.exchange(true)) outcome = std::move(checked);
   });
-  if (!decodes) return fail(Cause::damaged, "one of its slices does not decode");
-  if (!in_range) return out_of_range();
-  return {};
+  return outcome;
 }
 
 void PayloadFormat::decode(RoundIndex round, const PayloadParts& parts, std::size_t index,

@@ -38,6 +38,7 @@ class PayloadParts {
   PayloadParts(ByteView payload, std::size_t slices);
 
   ByteView at(std::size_t index) const;
+  bool matches_hash(std::size_t index) const;
 
  private:
   static constexpr std::size_t stride = 64;
@@ -81,6 +82,11 @@ class PayloadFormat {
   using VisitSlice = std::function<void(const Slice& slice, std::span<const float> values)>;
   Result<> check(RoundIndex round, const PayloadRef& ref, ByteView bytes, const VisitSlice& visit = {}) const;
 
+  // The same for one who holds only some slices: first the head alone, then each slice, whose `values` it fills.
+  std::size_t head_bytes() const;
+  Result<> check_head(const PayloadRef& ref, ByteView head) const;
+  Result<> check_slice(RoundIndex round, const PayloadParts& parts, std::size_t index, std::span<float> values) const;
+
   // For bytes that are known only by their hash.
   bool fits(RoundIndex round, ByteView bytes) const;
 
@@ -99,8 +105,7 @@ class PayloadFormat {
     return slice.kind == TensorKind::trained || spec_.kind == CodecKind::masked;
   }
   Cut cut_of(std::size_t index, RoundIndex round) const;
-  std::size_t head_bytes() const;
-  bool head_fits(ByteView bytes) const;
+  bool head_fits(ByteView head, std::uint64_t payload_bytes) const;
 
   Slices slices_;
   std::vector<std::vector<TensorPiece>> pieces_;  // for each slice

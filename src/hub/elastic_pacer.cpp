@@ -120,6 +120,12 @@ class ElasticPacer final : public Pacer {
     }
   }
 
+  void reopen(const Unit& unit) override {
+    closed_at_.reset();
+    --filled_.units;
+    filled_.samples -= unit.samples();
+  }
+
   std::string unfinished() const override { return awaited().units == 0 ? "" : say_count(awaited().units, "unit"); }
 
  private:

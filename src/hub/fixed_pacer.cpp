@@ -37,6 +37,7 @@ class FixedPacer final : public Pacer {
   void fill(const Unit& unit, const VolunteerKey& volunteer, Time now) override {
     slots_.fill(unit.slot, volunteer, now);
   }
+  void reopen(const Unit& unit) override { slots_.empty(unit.slot); }
 
   std::string unfinished() const override { return slots_.unfilled() == 0 ? "" : say_count(slots_.unfilled(), "unit"); }
 

@@ -66,6 +66,10 @@ class Hub {
   void handle_address(Caller caller, const Submission& submission, std::optional<std::string> address);
   void handle_collected(Caller caller, Submission submission, Result<Bulk> payload);
 
+  // For a payload that goes to aggregators: its contribution, unless `vet` would refuse that. Once they have it and it
+  // is vetted, `handle_collected` takes it as scattered, with no payload.
+  std::optional<Submission> would_take(ByteView envelope) const;
+
   // One that bears a grant counts only from a browser that is `signed_in`, so that signing out ends a grant's use.
   void handle_order(Caller caller, ByteView body, Time now, bool signed_in = false);
 
@@ -93,6 +97,7 @@ class Hub {
 
   std::uint64_t max_contribution_bytes() const;
   const Chain& chain() const { return chain_; }
+  RoundIndex oldest_round() const { return oldest_round_; }
   Members& members() { return warden_.members(); }
   TrafficCount& traffic() { return traffic_; }
   Budget& budget() { return budget_; }
@@ -202,6 +207,9 @@ class Hub {
   void handle_divergence(const std::string& why, RoundIndex first, bool rolls_back);
   std::optional<Job> next_round_job(Time now);
   std::optional<Job> next_closing_job();
+  void handle_sum(const JobOutcome& outcome, Time now);
+  bool prepares_close() const;
+  void release_held();
   void handle_brief(const JobOutcome& outcome, Time now);
   void take_evaluation(const Result<Evaluation>& evaluation);
   std::optional<Job> next_amending_job(Time now);
@@ -245,7 +253,9 @@ class Hub {
   std::unique_ptr<Pacer> pacer_;
   Gatherings* gatherings_;  // the pacer, where the data is local; else null
   Delegates delegates_;
-  std::optional<RoundDetails> briefed_;  // of the round that is closing
+  // Of the round that is closing, once aggregators or a deputy have been told of them.
+  std::optional<RoundDetails> summed_;
+  std::optional<RoundDetails> briefed_;
   std::optional<VolunteerKey> last_stepper_;
 
   std::filesystem::path scratch_;

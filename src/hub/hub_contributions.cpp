@@ -73,7 +73,7 @@ void Hub::deliver(const Call& call, Submission submission, Result<Bulk> payload)
   delivering_[key].insert(submission.contribution.lease.signature);
   delivering_bytes_ += delivery.memory_bytes;
   KeepJob job{std::move(submission), roster_.name_of(key), roster_.team_of(key), *std::move(payload)};
-  if (closing_ && (!job_ || std::holds_alternative<BriefJob>(*job_))) {
+  if (closing_ && (!job_ || prepares_close())) {
     held_.emplace_back(std::move(delivery), std::move(job));
     return;
   }
@@ -137,6 +137,15 @@ std::optional<Submission> Hub::vet(Caller caller, ByteView body) {
   return std::nullopt;
 }
 
+std::optional<Submission> Hub::would_take(ByteView envelope) const {
+  Call call;
+  ByteReader reader(envelope);
+  auto opened = open<Contribution>(reader, Purpose::contribution, call);
+  if (!opened) return std::nullopt;
+  Submission submission{.message = std::move(opened->first), .contribution = std::move(opened->second)};
+  return judge(submission, 0) ? std::nullopt : std::optional(std::move(submission));
+}
+
 void Hub::handle_address(Caller caller, const Submission& submission, std::optional<std::string> address) {
   answer({.caller = caller, .envelope = hash_of(submission.message.encode())},
          {.received = 0, .upload = std::move(address)});
@@ -145,7 +154,7 @@ void Hub::handle_address(Caller caller, const Submission& submission, std::optio
 void Hub::handle_collected(Caller caller, Submission submission, Result<Bulk> payload) {
   const Call call{.caller = caller, .envelope = hash_of(submission.message.encode())};
   if (!payload && payload.error().cause != Cause::disk) {
-    return refuse(call, {RefusalCode::truncated, "the hub cannot get its payload from the bucket"});
+    return refuse(call, {RefusalCode::truncated, "the hub cannot get its payload from the bucket or from peers"});
   }
   if (const auto objection = judge(submission, 0)) return refuse(call, *objection);
   deliver(call, std::move(submission), std::move(payload));

@@ -105,9 +105,15 @@ void Hub::start_job(Job job) {
   if (auto* heal = std::get_if<HealJob>(&job)) heal->empties_round = closing_;
   job_ = job;
   jobs_.emplace_back();
-  const bool briefs = std::holds_alternative<BriefJob>(job);
   actions_.emplace_back(std::move(job));
-  if (briefs) return;
+  if (!prepares_close()) release_held();
+}
+
+bool Hub::prepares_close() const {
+  return job_ && (std::holds_alternative<SumJob>(*job_) || std::holds_alternative<BriefJob>(*job_));
+}
+
+void Hub::release_held() {
   for (auto& [delivery, keep] : std::exchange(held_, {})) {
     actions_.emplace_back(std::move(keep));
     jobs_.emplace_back(std::move(delivery));
@@ -157,11 +163,31 @@ std::optional<Job> Hub::next_round_job(Time now) {
 std::optional<Job> Hub::next_closing_job() {
   if (briefed_)
     return delegates_.awaits_step() ? std::nullopt : std::optional<Job>(CloseJob{*briefed_, delegates_.made()});
-  auto details = warden_.weigh(open_round_);
+  auto details = summed_ ? *summed_ : warden_.weigh(open_round_);
   if (gatherings_ != nullptr) gatherings_->complete(details);
+  for (const auto& [merged, submission] : std::views::zip(details.merged, std::views::values(open_round_))) {
+    if (!summed_ && submission.scattered && merged.scale > 0) return SumJob{summed_.emplace(details)};
+  }
   // While it is paused, the keeper may hold a step that the disk refused.
   if (!delegates_.stepper() || paused_ || warden_.path_to_head().empty()) return CloseJob{std::move(details)};
   return BriefJob{briefed_.emplace(std::move(details))};
+}
+
+void Hub::handle_sum(const JobOutcome& outcome, Time now) {
+  if (outcome.by_peers && summed_) {
+    summed_->by_peers = outcome.by_peers;
+    return;
+  }
+  summed_.reset();
+  if (outcome.lost.empty()) return;
+  tell(format_text("{} of round {} went with the peers that held {}, and will be done again",
+                   say_count(outcome.lost.size(), "result"), chain_.round().value + 1,
+                   outcome.lost.size() == 1 ? "it" : "them"),
+       true);
+  for (const auto slot : outcome.lost) pacer_->reopen(open_round_.extract(slot).mapped().unit());
+  closing_ = false;
+  askers_due_ = now;
+  release_held();
 }
 
 // Without a brief the hub makes the step itself, and meets the same trouble if it lasts.
@@ -211,6 +237,7 @@ void Hub::handle_done(const JobOutcome& outcome, Time now) {
 
 void Hub::handle_job(const Job& job, const JobOutcome& outcome, Time now) {
   if (std::holds_alternative<BriefJob>(job)) return handle_brief(outcome, now);
+  if (std::holds_alternative<SumJob>(job)) handle_sum(outcome, now);
   const bool records = std::holds_alternative<TrustJob>(job);
   const bool heals = std::holds_alternative<DraftJob>(job) || std::holds_alternative<HealJob>(job);
   if (!outcome.result && (!heals || outcome.result.error().cause == Cause::disk)) {
@@ -311,6 +338,7 @@ void Hub::handle_heal(const Entry& entry, Time now) {
   paused_.reset();
   if (std::exchange(closing_, false)) {
     least_base_ = entry.index;
+    summed_.reset();
     briefed_.reset();
     delegates_.close_round(std::nullopt, now);
     open_round_.clear();
@@ -322,6 +350,7 @@ void Hub::handle_heal(const Entry& entry, Time now) {
 void Hub::handle_round(const Entry& entry, const RoundDetails& details, Time now) {
   closing_ = false;
   leased_ = false;
+  summed_.reset();
   briefed_.reset();
   last_round_ = std::exchange(open_round_, {});
   for (auto& submission : std::views::values(last_round_)) submission.profile = {};

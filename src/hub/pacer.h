@@ -38,6 +38,8 @@ class Pacer {
 
   // The open round has this unit's result.
   virtual void fill(const Unit& unit, const VolunteerKey& volunteer, Time now) = 0;
+  // That result is lost after all, and the round takes work again.
+  virtual void reopen(const Unit& /*unit*/) {}
 
   // As in "other volunteers to finish …". Empty if the round waits for nobody.
   virtual std::string unfinished() const = 0;

@@ -34,6 +34,10 @@ class Slots {
   void release(const Worker& worker);
 
   void fill(std::uint32_t slot, const VolunteerKey& volunteer, Time now);
+  void empty(std::uint32_t slot) {
+    slots_[slot] = {};
+    --filled_;
+  }
 
   std::size_t unfilled() const { return slots_.size() - filled_; }
 

@@ -32,17 +32,30 @@ struct Usual {
   }
 };
 
+// What aggregators made of the contributions that went to them, and not to the hub.
+struct PeerSum {
+  BlobHash blob;  // an ExactSum of them, as their scales and clips have it
+  std::vector<std::uint32_t> slots;
+
+  void fields(auto& field) {
+    field("blob", blob);
+    field("slots", slots, Range{1, limits::units_per_round});
+  }
+};
+
 struct RoundDetails {
   std::vector<MergedContribution> merged;  // by slot
   Usual usual;
   std::optional<std::vector<Mask>> unmasking;  // of a secure sum: what cancels the masks that remain in it
   std::optional<std::uint64_t> attempts;       // under differential privacy: the most that any member has released
+  std::optional<PeerSum> by_peers;
 
   void fields(auto& field) {
     field("merged", merged, Range{1, limits::units_per_round});
     field("usual", usual);
     field("unmasking", unmasking, Range{1, PrivacyPolicy::most_members * PrivacyPolicy::most_members});
     field("attempts", attempts);
+    field("by_peers", by_peers);
   }
 };
 

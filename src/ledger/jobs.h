@@ -18,6 +18,7 @@ struct Submission {
   Contribution contribution;
   Profile profile;            // once the keeper has seen its payload
   std::uint64_t arrival = 0;  // among those that the hub has kept since it started
+  bool scattered = false;     // aggregators have its payload, and gave its profile
 
   VolunteerKey volunteer() const { return {message.signer.bytes}; }
   const Unit& unit() const { return contribution.lease.unit; }
@@ -29,6 +30,11 @@ struct KeepJob {
   std::string name;
   std::string team;
   Bulk payload;
+};
+
+// The round has enough: have aggregators add up what is scattered, and forget what they have lost.
+struct SumJob {
+  RoundDetails details;
 };
 
 // The round has enough: store what a trusted volunteer needs to make its step.
@@ -87,7 +93,7 @@ struct EmptyJob {};
 struct ProbeJob {};
 
 using Job = std::variant<KeepJob, CloseJob, CheckpointJob, EvaluationJob, EndJob, TrustJob, DraftJob, HealJob, ProbeJob,
-                         ReleaseJob, AmendJob, BriefJob, EmptyJob>;
+                         ReleaseJob, AmendJob, BriefJob, EmptyJob, SumJob>;
 
 // An entry, with the details that audits, standing and heals go by.
 struct Deed {
@@ -103,6 +109,8 @@ struct JobOutcome {
   BlobHash draft;                          // from a DraftJob
   Brief brief;                             // from a BriefJob
   std::optional<std::string> passed_over;  // why a CloseJob did not take the step that was made for it
+  std::optional<PeerSum> by_peers;         // from a SumJob; or else
+  std::vector<std::uint32_t> lost;         // the slots that it has emptied
   RoundIndex oldest_round;
 };
 

@@ -121,15 +121,20 @@ Keeper::Written Keeper::perform(const KeepJob& job) {
   }
   if (unrecorded_) return fail(Cause::disk, "the last step is yet to be written");
   if (const auto after = unit.after(); after && campaign_.manifest.audits()) {
-    if (TRY(ledger_.find_blob(*after)).value_or(BlobListing()).kind != BlobKind::contribution) {
+    const auto kind = TRY(ledger_.find_blob(*after)).value_or(BlobListing()).kind;
+    if (kind != BlobKind::contribution && kind != BlobKind::scattered) {
       return fail(Cause::cancelled, "the result that it builds on never arrived, so nobody could audit it");
     }
   }
-  auto profile = TRY(check_and_profile(campaign_.graph, stepper_.uploads(), unit.round, submission.contribution.payload,
-                                       job.payload.bytes()));
-  const auto hash = TRY(blobs_.put(job.payload.bytes()));
+  const auto& ref = submission.contribution.payload;
+  auto profile = submission.profile;
+  if (!submission.scattered) {
+    profile = TRY(check_and_profile(campaign_.graph, stepper_.uploads(), unit.round, ref, job.payload.bytes()));
+    TRY(blobs_.put(job.payload.bytes()));
+  }
   TRY(ledger_.transaction([&]() -> Result<> {
-    TRY(ledger_.list_blob(hash, {BlobKind::contribution, chain_.round()}));
+    TRY(ledger_.list_blob(ref.hash,
+                          {submission.scattered ? BlobKind::scattered : BlobKind::contribution, chain_.round()}));
     if (!job.name.empty() || !job.team.empty()) TRY(ledger_.set_name(submission.volunteer(), job.name, job.team));
     return ledger_.add_pending(submission);
   }));

@@ -5,6 +5,7 @@
 #include "ledger/ledger_db.h"
 #include "ledger/replay.h"
 #include "store/blob_store.h"
+#include "update/exact_sum.h"
 #include "update/stepper.h"
 
 namespace potluck {
@@ -20,6 +21,16 @@ Result<> start_ledger(const Campaign& campaign, std::span<const BlobHash> pieces
 // The entry with which `chain` begins, or hands the campaign to `new_owner` before its first round. It is not signed.
 Entry founding_entry(const Chain& chain, const BlobHash& weights, std::optional<OwnerKey> new_owner = {});
 
+// A scattered contribution, as the round's merge weighs it.
+struct Addend {
+  const Submission* submission = nullptr;
+  float scale = 1;
+  std::vector<float> factors;
+};
+
+// Has aggregators add them up. Yields the slots of those that are lost, and if there are none, the sum is whole.
+using SumByPeers = std::function<Result<std::vector<std::uint32_t>>(std::span<const Addend>, ExactSumWriter&)>;
+
 class Keeper {
  public:
   // All but the stepper must outlive it. `deposits` has what a trusted volunteer has made of a round.
@@ -28,6 +39,9 @@ class Keeper {
   // Call it once, before any job. It loads the last checkpoint that is whole, does the rounds since again, and mends
   // the steps and checkpoints that it passes.
   Result<Recovered> recover();
+
+  // Before any SumJob.
+  void sum_with(SumByPeers sum) { sum_by_peers_ = std::move(sum); }
 
   JobOutcome run(const Job& job);
 
@@ -73,6 +87,7 @@ class Keeper {
   RoundIndex oldest_to_keep(std::optional<RoundIndex> pinned) const;
 
   // keeper_rounds.cpp
+  Written perform(const SumJob& job);
   Written perform(const BriefJob& job);
   Written perform(const CloseJob& job);
   Written perform(const EmptyJob& job);
@@ -100,6 +115,7 @@ class Keeper {
   LedgerDb& ledger_;
   BlobStore& blobs_;
   BlobStore* deposits_;
+  SumByPeers sum_by_peers_;
   Chain chain_;
   Stepper stepper_;
   // Of the ledger's head. Drafts are made in the stepper, as a second would double the disk that it takes.

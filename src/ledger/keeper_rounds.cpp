@@ -5,6 +5,33 @@
 
 namespace potluck {
 
+Keeper::Written Keeper::perform(const SumJob& job) {
+  INVARIANT(sum_by_peers_, "round {} has scattered contributions, and no peers", chain_.round().value);
+  std::vector<Addend> addends;
+  PeerSum summed;
+  for (const auto& [merged, submission] : std::views::zip(job.details.merged, std::views::values(open_round_))) {
+    if (!submission.scattered || merged.scale == 0) continue;
+    addends.push_back({.submission = &submission,
+                        .scale = static_cast<float>(merged.scale),
+                        .factors = factors_of(submission.profile, merged.clip, job.details.usual)});
+    summed.slots.push_back(submission.unit().slot);
+  }
+  const auto& slices = stepper_.uploads().slices();
+  ExactSumWriter writer(TRY(Bulk::zeros(ExactSum::most_bytes(slices), stepper_.scratch())), slices.size());
+  auto lost = TRY(sum_by_peers_(addends, writer));
+  if (lost.empty()) {
+    summed.blob = TRY(blobs_.put(writer.bytes()));
+    TRY(ledger_.transaction([&] { return list_blobs({summed.blob}, BlobKind::contribution); }));
+    return JobOutcome{.by_peers = std::move(summed)};
+  }
+  TRY(ledger_.transaction([&]() -> Result<> {
+    for (const auto slot : lost) TRY(ledger_.remove_pending(slot));
+    return {};
+  }));
+  for (const auto slot : lost) open_round_.erase(slot);
+  return JobOutcome{.lost = std::move(lost)};
+}
+
 Keeper::Written Keeper::perform(const BriefJob& job) {
   TRY(drop_blobs(BlobKind::brief));
   std::vector hashes{TRY(blobs_.put(bytes_of(print_details(job.details))))};

@@ -6,7 +6,8 @@
 
 namespace potluck {
 
-enum class BlobKind : std::uint8_t { data = 1, checkpoint = 2, step = 3, contribution = 4, draft = 5, brief = 6 };
+// A contribution that is `scattered` lies with peers, until an audit or a heal recalls it.
+enum class BlobKind : std::uint8_t { data = 1, checkpoint, step, contribution, draft, brief, scattered };
 
 // A blob that volunteers may fetch; if it is a draft, only trusted ones.
 // It is pruned once the oldest checkpoint kept is later than `needed_until`.
@@ -37,7 +38,8 @@ class LedgerDb {
   // Yields the blobs that are now off the list.
   Result<std::vector<BlobHash>> prune(RoundIndex oldest);
   Result<std::vector<BlobHash>> drop_blobs(BlobKind kind);  // drafts or briefs
-  // All but those two kinds; and those that a hub which starts from a checkpoint of `round` can do without.
+  // All but those two kinds and the scattered; and those that a hub which starts from a checkpoint of `round` can do
+  // without.
   Result<std::vector<BlobHash>> lasting_blobs();
   Result<std::vector<BlobHash>> blobs_before(RoundIndex round);
   Result<RoundIndex> oldest_round();

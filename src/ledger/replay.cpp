@@ -4,6 +4,7 @@
 #include <set>
 
 #include "privacy/masks.h"
+#include "update/exact_sum.h"
 #include "update/profile.h"
 
 namespace potluck {
@@ -12,20 +13,86 @@ namespace {
 // Of a round's payloads that come from elsewhere than a disk. The rest are set aside.
 constexpr std::uint64_t held_bytes = 64 * limits::MiB;
 
-// Empty where all of it counts.
-Result<std::vector<float>> factors_for(const Stepper& stepper, const Contribution& contribution, ByteView payload,
-                                       std::optional<double> clip, const Usual& usual, float kept) {
-  if (!clip && kept == 1) return std::vector<float>();
-  const auto& graph = stepper.campaign().graph;
-  const auto profile =
-      TRY(check_and_profile(graph, stepper.uploads(), contribution.lease.unit.round, contribution.payload, payload));
+// Puts a round's contributions into its merge.
+class Merger {
+ public:
+  Merger(const Stepper& stepper, BlobSource& blobs, RoundIndex round, const RoundDetails& details, Payloads payloads)
+      : stepper_(stepper), blobs_(blobs), round_(round), details_(details), payloads_(payloads) {}
+
+  Result<Merge> run(const std::map<std::uint32_t, double>& removed) {
+    if (details_.unmasking) {
+      merge_.finish_with(
+          [masks = *details_.unmasking](std::size_t index, std::span<Fixed> sum) { add_masks(masks, index, sum); });
+    }
+    const std::set summed(std::from_range, details_.by_peers.value_or(PeerSum()).slots);
+    for (const auto& merged : details_.merged) {
+      if (merged.scale == 0) continue;
+      const auto contribution = TRY(parse_message<Contribution>(merged.contribution.text));
+      const auto slot = contribution.lease.unit.slot;
+      const auto kept = static_cast<float>(removed.contains(slot) ? 1 - removed.at(slot) : 1);
+      TRY(add(merged, contribution, summed.contains(slot), kept));
+    }
+    if (details_.by_peers) TRY(add_peer_sum(details_.by_peers->blob));
+    return std::move(merge_);
+  }
+
+ private:
+  Result<> add(const MergedContribution& merged, const Contribution& contribution, bool summed, float kept) {
+    const auto& [unit, ref] = std::tie(contribution.lease.unit, contribution.payload);
+    const auto scale = static_cast<float>(merged.scale);
+    if (summed) summed_weight_ += scale;
+    if (summed && kept == 1) {
+      merge_.add_weight(scale, unit.stale_in(round_));
+      return {};
+    }
+    const auto& format = stepper_.uploads();
+    auto payload = TRY(blobs_.open(ref.hash, most_bytes_));
+    if (payloads_ == Payloads::unchecked && !format.check(unit.round, ref, payload.bytes())) {
+      return fail(Cause::failed, "round {} has a contribution that is not valid", round_.value + 1);
+    }
+    Profile profile;
+    if (merged.clip || kept != 1)
+      profile = TRY(check_and_profile(stepper_.campaign().graph, format, unit.round, ref, payload.bytes()));
+    held_ += payload.is_mapped() ? 0 : payload.size();
+    if (!payload.is_mapped() && held_ > held_bytes) payload = TRY(Bulk::set_aside(payload.bytes(), stepper_.scratch()));
+    // Sums are exact, so this leaves the very bits that a merge of the contributions themselves would.
+    if (summed) merge_.subtract(unit.round, payload, scale, factors_of(profile, merged.clip, details_.usual));
+    merge_.add(unit.round, std::move(payload), scale, unit.stale_in(round_),
+               factors_of(profile, merged.clip, details_.usual, kept));
+    return {};
+  }
+
+  Result<> add_peer_sum(const BlobHash& blob) {
+    if (details_.unmasking || stepper_.campaign().manifest.trust.merge != MergeRule::mean) {
+      return fail(Cause::failed, "round {} has a sum by peers, which its campaign cannot use", round_.value + 1);
+    }
+    const auto& slices = stepper_.uploads().slices();
+    auto bulk = TRY(blobs_.open(blob, ExactSum::most_bytes(slices)));
+    merge_.finish_with(
+        std::bind_front(&ExactSum::add_to, TRY(ExactSum::open(std::move(bulk), slices, summed_weight_))));
+    return {};
+  }
+
+  const Stepper& stepper_;
+  BlobSource& blobs_;
+  RoundIndex round_;
+  const RoundDetails& details_;
+  Payloads payloads_;
+  Merge merge_ = stepper_.new_merge();
+  std::uint64_t most_bytes_ = stepper_.uploads().max_bytes();
+  std::uint64_t held_ = 0;
+  double summed_weight_ = 0;
+};
+
+}  // namespace
+
+std::vector<float> factors_of(const Profile& profile, std::optional<double> clip, const Usual& usual, float kept) {
+  if (!clip && kept == 1) return {};
   auto factors = clip_factors(profile, clip ? usual.norms : std::span<const double>(), clip.value_or(0));
   // It keeps its weight in the mean, or the others' push against it would grow as it shrank.
   for (auto& factor : factors) factor *= clip == 0 ? 0 : kept;
   return factors;
 }
-
-}  // namespace
 
 Result<> restore_checkpoint(Stepper& stepper, BlobSource& blobs, const Entry& entry, std::string_view details) {
   const auto checkpoint = TRY(parse_details<CheckpointDetails>(entry, details));
@@ -82,30 +149,7 @@ Result<Merge> merge_round(const Stepper& stepper, BlobSource& blobs, RoundIndex 
   }
   if (std::ranges::any_of(details.usual.norms, [](double norm) { return norm < 0; }))
     return wrong("has a norm below 0");
-  const auto& format = stepper.uploads();
-  auto merge = stepper.new_merge();
-  if (details.unmasking) {
-    merge.finish_with(
-        [masks = *details.unmasking](std::size_t index, std::span<Fixed> sum) { add_masks(masks, index, sum); });
-  }
-  const auto most_bytes = format.max_bytes();
-  std::uint64_t held = 0;
-  for (const auto& merged : details.merged) {
-    if (merged.scale == 0) continue;
-    const auto contribution = TRY(parse_message<Contribution>(merged.contribution.text));
-    const auto& [unit, ref] = std::tie(contribution.lease.unit, contribution.payload);
-    auto payload = TRY(blobs.open(ref.hash, most_bytes));
-    if (payloads == Payloads::unchecked && !format.check(unit.round, ref, payload.bytes())) {
-      return wrong("has a contribution that is not valid");
-    }
-    const auto kept = static_cast<float>(removed.contains(unit.slot) ? 1 - removed.at(unit.slot) : 1);
-    auto factors = TRY(factors_for(stepper, contribution, payload.bytes(), merged.clip, details.usual, kept));
-    held += payload.is_mapped() ? 0 : payload.size();
-    if (!payload.is_mapped() && held > held_bytes) payload = TRY(Bulk::set_aside(payload.bytes(), stepper.scratch()));
-    merge.add(unit.round, std::move(payload), static_cast<float>(merged.scale), unit.stale_in(round),
-              std::move(factors));
-  }
-  return merge;
+  return Merger(stepper, blobs, round, details, payloads).run(removed);
 }
 
 Result<> apply_remedy(Stepper& stepper, BlobSource& blobs, std::span<const Entry> entries, const ReadDetails& read,

@@ -43,6 +43,10 @@ class RoundChecker {
 // Whether the contributions in a store were checked as they came in, as those in a hub's own were.
 enum class Payloads { unchecked, checked };
 
+// What shortens each tensor of a contribution with this `clip`, of which a heal has `kept` a share. Empty where all of
+// it counts.
+std::vector<float> factors_of(const Profile& profile, std::optional<double> clip, const Usual& usual, float kept = 1);
+
 // Merges a round's contributions as its details weigh them, less the share of each that `removed` has for its slot.
 Result<Merge> merge_round(const Stepper& stepper, BlobSource& blobs, RoundIndex round, const RoundDetails& details,
                           Payloads payloads, const std::map<std::uint32_t, double>& removed = {});

@@ -19,6 +19,9 @@ inline constexpr std::string_view sources = "sources";
 inline constexpr std::string_view address = "address/";  // then a blob's hash
 inline constexpr std::string_view upload = "upload";
 inline constexpr std::string_view uploaded = "uploaded";
+inline constexpr std::string_view mesh = "mesh";
+inline constexpr std::string_view plan = "plan";
+inline constexpr std::string_view scattered = "scattered";
 inline constexpr std::string_view deposit = "deposit";
 inline constexpr std::string_view from = "?from=";  // after a sealed call's route, then an offset in its blob
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/wording.h"
 #include "protocol/routes.h"
+#include "server/hub_mesh.h"
 #include "unit/cost.h"
 
 namespace potluck {
@@ -17,7 +18,7 @@ constexpr std::uint64_t order_bytes = Order::text_bytes + Order::keys_bytes;
 
 bool takes_post(std::string_view route) {
   return route == routes::request || route == routes::contribution || route == routes::part || route == routes::order ||
-         route == routes::upload || route == routes::uploaded;
+         route == routes::upload || route == routes::uploaded || route == routes::scattered;
 }
 
 // A hub that the kernel kills for an engine's memory helps nobody.
@@ -28,6 +29,22 @@ Result<> room_for_engine(const Campaign& campaign, const ShellOptions& options, 
   if (needed <= usable_memory_bytes()) return {};
   return fail(Cause::failed, "an engine would take the hub to {} of memory, and it has {}", say_bytes(needed),
               say_bytes(usable_memory_bytes()));
+}
+
+// A campaign works without them, so none is a reason not to serve it.
+std::shared_ptr<HubMesh> start_mesh(const std::shared_ptr<CampaignFolder>& folder, const MeshOptions& options) {
+  const auto mesh =
+      allows_peer_links(folder->campaign.manifest).and_then([&] { return HubMesh::start(folder, options); });
+  if (!mesh) {
+    log_warning(format_text("campaign {} has no peer links: {}", folder->campaign.id.brief(), mesh.error().message));
+    return nullptr;
+  }
+  folder->recall = [bucket = folder->recall, weak = std::weak_ptr(*mesh)](const BlobHash& hash) {
+    const auto peers = weak.lock();
+    Result<Bulk> recalled = peers ? peers->recall(hash) : fail(Cause::missing, "there is no blob {}", hash.brief());
+    return recalled || !bucket ? recalled : bucket(hash);
+  };
+  return *mesh;
 }
 
 unsigned http_status(std::optional<RefusalCode> refused) {
@@ -72,9 +89,11 @@ Result<std::unique_ptr<CampaignShell>> CampaignShell::open(HttpServer& server, c
   const auto folder = std::make_shared<CampaignFolder>(TRY(CampaignFolder::open(path)));
   remove_quietly(folder->scratch_path());
   if (options.bucket) folder->recall = recall_from(*options.bucket, folder->campaign.id, folder->scratch_path());
+  auto mesh = options.mesh ? start_mesh(folder, *options.mesh) : nullptr;
   auto stepper = TRY(folder->new_stepper(options.threads));
   auto ledger = TRY(LedgerDb::open(folder->ledger_path(), Database::Mode::write).transform_error(with_remedy));
   auto books = std::make_unique<Books>(folder, std::move(ledger), std::move(stepper), options);
+  books->mesh = std::move(mesh);
   auto recovered = TRY(books->keeper.recover().transform_error(with_remedy));
   if (recovered.chain.head().hub != books->folder->key.public_key<HubKey>()) {
     return fail(Cause::failed,
@@ -105,10 +124,17 @@ CampaignShell::CampaignShell(HttpServer& server, std::unique_ptr<Books> books, R
           {.device = options.device, .precision = campaign().manifest.training.precision, .threads = options.threads}) {
   // Answers go first. With more cores they do anyway, and the keeper should not give way to other programs.
   if (usable_cores() == 1) keeper_thread_.post(lower_priority_a_little);
+  auto* mesh = books_->mesh.get();
+  if (mesh == nullptr) return;
+  books_->keeper.sum_with([mesh](std::span<const Addend> addends, ExactSumWriter& writer) {
+    return mesh->collector().sum(addends, writer, mesh->closing());
+  });
+  mesh->serve(on_server([this](const std::function<void(Hub&)>& task) { task(hub_); }));
 }
 
 CampaignShell::~CampaignShell() {
   *alive_ = false;
+  if (books_->mesh) books_->mesh->close();
   for (const auto exchange : unanswered_) {
     server_.respond(exchange,
                     tunnel_.wrap(exchange, HttpResponse::text(503, "The hub is taking the campaign up again.")));
@@ -185,6 +211,8 @@ void CampaignShell::handle_post(Exchange exchange, std::string_view route, HttpR
     hub_.handle_order(caller, request.body, clock_now());
   } else if (route == routes::upload || route == routes::uploaded) {
     handle_upload(caller, route, request.body);
+  } else if (route == routes::scattered) {
+    handle_scattered(caller, request.body);
   } else if (route == routes::part) {
     hub_.handle_part(caller, request.body, clock_now());
   } else {

@@ -9,10 +9,13 @@
 #include "server/deposits.h"
 #include "server/downloads.h"
 #include "server/evaluator.h"
+#include "server/mesh_options.h"
 #include "server/offload.h"
 #include "server/tunnel.h"
 
 namespace potluck {
+
+class HubMesh;
 
 struct ShellOptions {
   Device device = Device::automatic;
@@ -20,6 +23,7 @@ struct ShellOptions {
   bool engine = true;
   std::vector<std::string> mirrors;  // each stands for the hub's address
   std::optional<BucketAccess> bucket;
+  std::optional<MeshOptions> mesh;
 };
 
 // For the server's thread, but for `open`. When it goes, those who wait on it are told to try again.
@@ -29,12 +33,13 @@ class CampaignShell {
   static Result<std::unique_ptr<CampaignShell>> open(HttpServer& server, const fs::path& path,
                                                      const ShellOptions& options);
 
-  // What the keeper's thread has to itself, but for the offload and the taking of deposits.
+  // What the keeper's thread has to itself, but for the mesh, the offload and the taking of deposits.
   struct Books {
     Books(std::shared_ptr<const CampaignFolder> opened, LedgerDb database, Stepper stepper,
           const ShellOptions& options);
 
     std::shared_ptr<const CampaignFolder> folder;
+    std::shared_ptr<HubMesh> mesh;  // null without peer links
     LedgerDb ledger;
     std::unique_ptr<Offload> offload;
     OffloadedBlobs blobs;
@@ -93,6 +98,9 @@ class CampaignShell {
   void handle_get(Exchange exchange, std::string_view route, std::optional<VolunteerKey> caller);
   void handle_upload(Caller caller, std::string_view route, ByteView body);
   HttpResponse sources() const;
+  HttpResponse describe_mesh(std::string_view route) const;
+  void handle_scattered(Caller caller, ByteView body);
+  void handle_absent_blob(Exchange exchange, const BlobHash& hash, std::optional<VolunteerKey> caller);
 
   void perform(Answer answer);
   void perform(Job job);

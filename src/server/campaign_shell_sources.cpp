@@ -1,6 +1,8 @@
-// How a campaign's shell sends volunteers to mirrors and a bucket.
+// How a campaign's shell sends volunteers to mirrors, a bucket and peers.
+#include "mesh/plan_json.h"
 #include "protocol/routes.h"
 #include "server/campaign_shell.h"
+#include "server/hub_mesh.h"
 
 namespace potluck {
 namespace {
@@ -23,9 +25,21 @@ HttpResponse CampaignShell::sources() const {
   return {.content_type = "application/json", .body = copy_of(bytes_of(print_message(sources)))};
 }
 
+HttpResponse CampaignShell::describe_mesh(std::string_view route) const {
+  auto* mesh = books_->mesh.get();
+  if (mesh == nullptr || withheld_but_ != nullptr) return HttpResponse::text(404, "The campaign has no peer links.");
+  if (route == routes::mesh) return {.content_type = "application/json", .body = encode_for_peer(mesh->offer())};
+  const auto averaging = mesh->directory().averaging(clock_now());
+  if (!averaging)
+    return HttpResponse::text(404, format_text("Results go to the hub, as {}.", averaging.error().message));
+  return {.content_type = "application/json", .body = copy_of(bytes_of(print_averaging(*averaging)))};
+}
+
 void CampaignShell::handle_get(Exchange exchange, std::string_view route, std::optional<VolunteerKey> caller) {
   auto* offload = books_->offload.get();
   if (route == routes::sources) return respond(exchange, counted(sources(), hub_, true));
+  if (route == routes::mesh || route == routes::plan)
+    return respond(exchange, counted(describe_mesh(route), hub_, true));
   if (const auto hash = hash_after(route, routes::address)) {
     if (offload == nullptr || withheld_but_ != nullptr || !downloads_.offers(*hash, hub_))
       return respond(exchange, address_response({}));
@@ -35,12 +49,29 @@ void CampaignShell::handle_get(Exchange exchange, std::string_view route, std::o
   }
   auto response = get(route, caller);
   const auto hash = hash_after(route, "blobs/");
-  if (response.status != 404 || !hash || offload == nullptr || !offload->has(*hash))
-    return respond(exchange, std::move(response));
-  offload->bring(
-      *hash, on_server([this, exchange, again = std::string(route), caller](const Result<fs::path>& brought) {
-        respond(exchange, brought ? get(again, caller) : HttpResponse::text(503, "The hub cannot reach its bucket."));
-      }));
+  if (response.status != 404 || !hash) return respond(exchange, std::move(response));
+  handle_absent_blob(exchange, *hash, caller);
+}
+
+void CampaignShell::handle_absent_blob(Exchange exchange, const BlobHash& hash, std::optional<VolunteerKey> caller) {
+  const bool in_bucket = books_->offload && books_->offload->has(hash);
+  const auto done = on_server([=, this](const Result<fs::path>& brought) {
+    respond(exchange, brought || !in_bucket ? get("blobs/" + hash.hex(), caller)
+                                            : HttpResponse::text(503, "The hub cannot reach its bucket."));
+  });
+  if (in_bucket) return books_->offload->bring(hash, done);
+  if (books_->mesh && books_->mesh->bring(hash, done)) return;
+  respond(exchange, get("blobs/" + hash.hex(), caller));
+}
+
+void CampaignShell::handle_scattered(Caller caller, ByteView body) {
+  auto submission = hub_.vet(caller, body);
+  if (!submission) return;
+  auto profile = books_->mesh ? books_->mesh->collector().profile_of(*submission) : std::nullopt;
+  if (!profile) return hub_.handle_collected(caller, *submission, fail(Cause::missing, "no aggregator has it"));
+  submission->scattered = true;
+  submission->profile = *std::move(profile);
+  hub_.handle_collected(caller, *std::move(submission), Bulk());
 }
 
 void CampaignShell::handle_upload(Caller caller, std::string_view route, ByteView body) {

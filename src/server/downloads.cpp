@@ -80,7 +80,9 @@ Result<HttpResponse> Downloads::find(std::string_view kind, std::string_view nam
 bool Downloads::offers(const BlobHash& hash, Hub& hub) {
   const auto& manifest = folder_.campaign.manifest;
   const auto listing = ledger_.find_blob(hash).value_or(std::nullopt);
-  if (!listing || listing->kind == BlobKind::draft || manifest.trust.is_private()) return false;
+  if (!listing || listing->kind == BlobKind::draft || listing->kind == BlobKind::scattered ||
+      manifest.trust.is_private())
+    return false;
   if (listing->kind == BlobKind::data) return true;
   if (manifest.releases.is_restricted()) return false;
   hub.handle_download(listing->needed_until, clock_now());
@@ -103,7 +105,9 @@ Result<HttpResponse> Downloads::blob(const BlobHash& hash, Hub& hub, std::option
   if (listing->kind != BlobKind::data) hub.handle_download(listing->needed_until, clock_now());
   // Steps still go out, so that those who are here do not fall behind and need a checkpoint.
   if (listing->kind != BlobKind::step && hub.budget().spent()) return over_budget();
-  if (listing->kind == BlobKind::contribution || listing->kind == BlobKind::draft) return response;
+  if (listing->kind == BlobKind::contribution || listing->kind == BlobKind::scattered ||
+      listing->kind == BlobKind::draft)
+    return response;
   return counted(std::move(response), hub, listing->kind != BlobKind::step);
 }
 

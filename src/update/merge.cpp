@@ -17,11 +17,20 @@ Result<Profile> check_and_profile(const Graph& graph, const PayloadFormat& forma
   return profiler.finish();
 }
 
-void Merge::add(RoundIndex round, Bulk payload, float scale, bool stale, std::vector<float> factors) {
+void Merge::add_weight(float scale, bool stale) {
   if (!stale) fresh_scale_ += to_fixed(1, scale);
   total_scale_ += to_fixed(1, scale);
   INVARIANT(scale >= 0 && total_scale_ <= to_fixed(limits::units_per_round, 1), "scale {} could overflow the sum",
             scale);
+}
+
+void Merge::subtract(RoundIndex round, Bulk payload, float scale, std::vector<float> factors) {
+  auto parts = format_.parts_of(payload.bytes());
+  terms_.push_back({std::move(payload), std::move(parts), round, scale, std::move(factors), -1});
+}
+
+void Merge::add(RoundIndex round, Bulk payload, float scale, bool stale, std::vector<float> factors) {
+  add_weight(scale, stale);
   auto parts = format_.parts_of(payload.bytes());
   terms_.push_back({std::move(payload), std::move(parts), round, scale, std::move(factors)});
 }
@@ -35,20 +44,30 @@ void Merge::decode(const Term& term, std::size_t index, std::span<float> values)
   });
 }
 
-void Merge::fill_mean(std::size_t index, std::span<float> values) const {
-  thread_local std::vector<Fixed> sum;
-  sum.assign(values.size(), 0);
+void Merge::add_terms(std::size_t index, std::span<Fixed> sum) const {
+  thread_local std::vector<float> values;
   for (const auto& term : terms_) {
-    if (term.factors.empty()) {
+    if (term.factors.empty() && term.sign > 0) {
       format_.accumulate(term.round, term.parts, index, term.scale, sum);
       continue;
     }
+    values.resize(sum.size());
     decode(term, index, values);
-    for (std::size_t i = 0; i < values.size(); ++i) sum[i] += to_fixed(values[i], term.scale);
+    for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += term.sign * to_fixed(values[i], term.scale);
   }
-  if (unmask_) unmask_(index, sum);
-  const auto share = 1 / static_cast<double>(total_scale_);
+}
+
+void Merge::divide(std::span<const Fixed> sum, Fixed weight, std::span<float> values) {
+  const auto share = 1 / static_cast<double>(weight);
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(static_cast<double>(sum[i]) * share);
+}
+
+void Merge::fill_mean(std::size_t index, std::span<float> values) const {
+  thread_local std::vector<Fixed> sum;
+  sum.assign(values.size(), 0);
+  add_terms(index, sum);
+  if (finish_) finish_(index, sum);
+  divide(sum, total_scale_, values);
 }
 
 Mean Merge::mean() const {

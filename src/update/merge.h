@@ -24,9 +24,18 @@ class Merge {
   // are as in a Profile.
   void add(RoundIndex round, Bulk payload, float scale, bool stale = false, std::vector<float> factors = {});
 
-  // For a secure sum: `unmask` changes each slice's sum before it is divided, on any thread.
-  using Unmask = std::function<void(std::size_t index, std::span<Fixed> sum)>;
-  void finish_with(Unmask unmask) { unmask_ = std::move(unmask); }
+  // For one whose values are in a sum that peers have made: only its weight, and taking those values out again.
+  void add_weight(float scale, bool stale);
+  void subtract(RoundIndex round, Bulk payload, float scale, std::vector<float> factors);
+
+  // For that sum, or a secure sum's masks: `finish` changes each slice's sum before it is divided, on any thread.
+  using Finish = std::function<void(std::size_t index, std::span<Fixed> sum)>;
+  void finish_with(Finish finish) { finish_ = std::move(finish); }
+
+  // Adds one slice's terms to `sum`. The payloads need hold only that slice.
+  void add_terms(std::size_t index, std::span<Fixed> sum) const;
+  // `weight` is the sum of to_fixed(1, scale).
+  static void divide(std::span<const Fixed> sum, Fixed weight, std::span<float> values);
 
   // There is at least one contribution. The merge must outlive its mean.
   Mean mean() const;
@@ -38,6 +47,7 @@ class Merge {
     RoundIndex round;
     float scale = 1;
     std::vector<float> factors;
+    Fixed sign = 1;
   };
 
   void decode(const Term& term, std::size_t index, std::span<float> values) const;
@@ -47,7 +57,7 @@ class Merge {
   const PayloadFormat& format_;
   MergeRule rule_;
   std::vector<Term> terms_;
-  Unmask unmask_;
+  Finish finish_;
   Fixed total_scale_ = 0;
   Fixed fresh_scale_ = 0;
 };

@@ -78,7 +78,7 @@ void ProfiledTensors::each_in(const Slice& slice,
 
 void Profiler::add(const Slice& slice, std::span<const float> values) {
   tensors_.each_in(slice, [&](std::size_t number, std::size_t at, std::size_t count) {
-    squares_[number] += sum_of_squares(values.subspan(at, count));
+    squares_[number] += pieces_.emplace_back(sum_of_squares(values.subspan(at, count)));
   });
   if (slice.kind != TensorKind::trained) return;
   // A count sketch. Each stretch of values gets its signs from a place of its own in one table, and its own rotation.
@@ -88,10 +88,37 @@ void Profiler::add(const Slice& slice, std::span<const float> values) {
   }
 }
 
+void Profiler::skip(const Slice& slice) {
+  for (std::size_t at = 0; slice.kind == TensorKind::trained && at < slice.count; at += width) {
+    random_.next();
+    random_.next();
+  }
+}
+
+ProfilePart Profiler::part() const {
+  ProfilePart part{.squares = pieces_, .sums = std::vector<float>(width)};
+  for (std::size_t j = 0; j < width; ++j) part.sums[j] = sums_[j] + sums_[width + j];
+  return part;
+}
+
+bool Profiler::join(std::span<const Slice> slices, const ProfilePart& part) {
+  std::vector<std::size_t> numbers;
+  for (const auto& slice : slices) {
+    tensors_.each_in(slice, [&](std::size_t number, std::size_t, std::size_t) { numbers.push_back(number); });
+  }
+  if (part.squares.size() != numbers.size() || part.sums.size() != width ||
+      !std::ranges::all_of(part.squares, [](double square) { return square >= 0 && square < 1e30; }) ||
+      !std::ranges::all_of(part.sums, [](float sum) { return std::abs(sum) < 1e15F; })) {
+    return false;
+  }
+  for (const auto [number, square] : std::views::zip(numbers, part.squares)) squares_[number] += square;
+  for (std::size_t j = 0; j < width; ++j) sums_[j] += part.sums[j];
+  return true;
+}
+
 Profile Profiler::finish() const {
-  Profile profile{.norms = squares_, .sketch = std::vector<float>(width)};
+  Profile profile{.norms = squares_, .sketch = part().sums};
   for (auto& norm : profile.norms) norm = std::sqrt(norm);
-  for (std::size_t j = 0; j < width; ++j) profile.sketch[j] = sums_[j] + sums_[width + j];
   const auto norm = std::sqrt(sum_of_squares(profile.sketch));
   for (auto& value : profile.sketch) value = norm > 0 ? static_cast<float>(value / norm) : 0;
   return profile;

@@ -34,6 +34,12 @@ class ProfiledTensors {
   std::vector<Place> places_;  // in order
 };
 
+// What some consecutive slices add to a profile.
+struct ProfilePart {
+  std::vector<double> squares;  // for each tensor in each slice, so that the norms do not depend on who took which
+  std::vector<float> sums;      // of the sketch
+};
+
 // Takes the slices of the trained tensors and the statistics, in order. It gives the same bits on any machine.
 class Profiler {
  public:
@@ -42,9 +48,15 @@ class Profiler {
   void add(const Slice& slice, std::span<const float> values);
   Profile finish() const;
 
+  // Where several machines share the slices, each skips those before its own, and one joins their parts in order.
+  void skip(const Slice& slice);
+  ProfilePart part() const;
+  bool join(std::span<const Slice> slices, const ProfilePart& part);  // false if it does not fit them
+
  private:
   ProfiledTensors tensors_;
   std::vector<double> squares_;
+  std::vector<double> pieces_;  // as in a part
   std::vector<float> sums_ = std::vector<float>(2 * Profile::sketch_values);
   Random random_{1, Stream::subsets};
 };

@@ -41,7 +41,7 @@ struct RunErrand {
 struct Submit {
   bool whole = true;  // else a part
   Bytes body;
-  bool direct = false;  // its payload goes by way of the hub's bucket
+  bool direct = false;  // its payload goes to aggregators, or by way of the hub's bucket
 };
 
 // The lane that fetches a step while a unit runs, so that the move to it needs no download.
@@ -89,8 +89,11 @@ class Volunteer {
   // Call it after each event, and a few times a second besides.
   std::vector<VolunteerAction> advance(Time now);
 
-  // Whether results go whole to the hub's bucket, and not in parts to the hub.
+  // Whether results go whole to aggregators or the hub's bucket, and not in parts to the hub.
   void send_directly(bool direct) { direct_ = direct; }
+
+  // While the plan has no use for its results, it asks for no work, and only follows the model.
+  void stand_by(bool standing) { standing_by_ = standing; }
 
   void set_attempts(std::uint64_t attempts) { attendance_.set_attempts(attempts); }
 
@@ -200,6 +203,7 @@ class Volunteer {
   bool exited_ = false;
   bool outdated_ = false;
   bool winding_down_ = false;
+  bool standing_by_ = false;
   bool greeted_ = false;  // the hub knows that it is here
 
   bool talking_ = false;

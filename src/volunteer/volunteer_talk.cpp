@@ -50,7 +50,8 @@ bool Volunteer::find_stamp() {
 
 bool Volunteer::is_idle(Time now) const {
   return knows_ledger() && !chain_.ended() && !assignment_ && !errand_ && work_ == Work::none && !prefetching_ &&
-         results_.size() < 2 && work_backoff_.ready(now) && !winding_down_ && !attendance_.wants_score();
+         results_.size() < 2 && work_backoff_.ready(now) && !winding_down_ && !standing_by_ &&
+         !attendance_.wants_score();
 }
 
 void Volunteer::plan_talk(Time now) {

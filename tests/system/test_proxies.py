@@ -126,6 +126,14 @@ def test_whole_campaign_goes_through_the_proxy_alone(place, trace, proxies, kind
     assert_hub_saw_but_did_not_keep_the_address(place, hub)
 
 
+def test_a_volunteer_behind_a_proxy_makes_no_peer_links(place, trace, proxies):
+    hub = place.hub(place.campaign(goal={"rounds": 2}), "--peer-port", 0)
+    address = proxies["socks5", False]
+    join = trace("join", named(hub, "hub.test"), "--yes", "--threads", 1, ALL_PROXY=f"socks5://{address}")
+    assert "none, as this machine uses a proxy" in join.process.finish()
+    assert join.contacts() == {address}
+
+
 def test_the_trace_shows_a_lookup_or_a_connection_that_goes_around(place, trace, proxies):
     hub = place.hub(place.campaign())
     proxy = f"socks5://{proxies['socks5', False]}"

@@ -1,0 +1,125 @@
+#include "mesh/aggregator_work.h"
+
+#include <ranges>
+
+#include "update/exact_sum.h"
+#include "update/merge.h"
+
+namespace potluck {
+
+Aggregator::Work::Work(Aggregator& aggregator, SumOrder order)
+    : aggregator_(aggregator),
+      order_(std::move(order)),
+      self_(static_cast<std::uint32_t>(std::ranges::find(order_.peers, aggregator.self_, &Peer::key) -
+                                       order_.peers.begin())),
+      weight_(weight_of(order_)),
+      lacking_(aggregator.format_.slices().size()) {
+  for (const auto& group : order_.groups) {
+    if (!std::ranges::contains(group.shares, self_, &SumOrder::Share::peer)) continue;
+    for (const auto& term : group.terms) inputs_.push_back({&term, &group});
+    for (std::size_t slice = 0; slice < lacking_.size(); ++slice)
+      lacking_[slice] += aggregator_of(group, slice) == self_ ? group.terms.size() : 0;
+  }
+  fetcher_ = std::jthread([this](const std::stop_token& stop) { fetch(stop); });
+}
+
+// One slice of each term at a time, so that the first sums are on their way while later slices still come.
+Result<> Aggregator::Work::fetch_term(Input& input, const std::stop_token& stop) {
+  const auto& parcel = input.term->parcel;
+  const auto& holder = order_.peers[input.term->holder];
+  input.held = TRY(aggregator_.hold(parcel, holder, stop));
+  for (std::size_t slice = 0; slice < lacking_.size(); ++slice) {
+    if (aggregator_of(*input.group, slice) != self_) continue;
+    TRY(aggregator_.pull(*input.held, parcel, holder, slice, stop));
+    const std::scoped_lock lock(mutex_);
+    if (--lacking_[slice] == 0) changed_.notify_all();
+  }
+  return {};
+}
+
+void Aggregator::Work::fetch(const std::stop_token& stop) {
+  auto fetched = each_at_once(inputs_.size(), [&](std::size_t i) { return fetch_term(inputs_[i], stop); });
+  const std::scoped_lock lock(mutex_);
+  trouble_ = std::move(fetched);
+  changed_.notify_all();
+}
+
+Result<> Aggregator::Work::add_own(std::size_t slice, std::span<Fixed> sum, const std::stop_token& stop) {
+  {
+    std::unique_lock lock(mutex_);
+    if (!changed_.wait(lock, stop, [&] { return lacking_[slice] == 0 || !trouble_; }))
+      return fail(Cause::cancelled, "cancelled");
+    if (lacking_[slice] > 0) return trouble_;
+  }
+  Merge merge(aggregator_.graph_, aggregator_.format_);
+  for (const auto& input : inputs_) {
+    if (aggregator_of(*input.group, slice) != self_) continue;
+    const auto& term = *input.term;
+    const auto factors = std::views::transform(term.factors, [](double each) { return static_cast<float>(each); });
+    merge.add(term.parcel.round, input.held->bytes(), static_cast<float>(term.scale), false,
+              {std::from_range, factors});
+  }
+  merge.add_terms(slice, sum);
+  return {};
+}
+
+Result<Hops> Aggregator::Work::hops_for(const SumCall& call) const {
+  if (call.slice >= lacking_.size()) return fail(Cause::missing, "there is no slice {}", call.slice);
+  Hops hops(order_, call.slice);
+  if (call.hop <= hops.last() && std::ranges::contains(hops.holders(call.hop), self_)) return hops;
+  return fail(Cause::missing, "slice {} is not this aggregator's", call.slice);
+}
+
+Result<std::vector<Fixed>> Aggregator::Work::sum(const Hops& hops, const SumCall& call, const std::stop_token& stop) {
+  // It has added up a run in each hop so far, or it would hold no sum in this one.
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> below;
+  for (std::uint32_t hop = 0; hop < call.hop; ++hop) {
+    for (const auto peer : hops.run_of(hop, self_)) {
+      if (peer != self_) below.emplace_back(peer, hop);
+    }
+  }
+  std::vector<Fixed> total(aggregator_.format_.slices()[call.slice].count);
+  std::mutex adding;
+  TRY(each_at_once(below.size(), [&](std::size_t i) -> Result<> {
+    const auto& [peer, hop] = below[i];
+    const auto request = request_for(PeerRoute::sum, SumCall{call.order, call.slice, hop});
+    const auto packed = TRY(aggregator_.call(order_.peers[peer], request, packed_sum_bytes(total.size()), stop));
+    const std::scoped_lock lock(adding);
+    if (add_packed(packed, static_cast<double>(weight_) / fixed_one, total)) return {};
+    return fail(Cause::damaged, "aggregator {} gave a sum that is not valid", order_.peers[peer].key.brief());
+  }));
+  TRY(add_own(call.slice, total, stop));
+  return total;
+}
+
+Result<Bytes> Aggregator::Work::packed_sum(const SumCall& call, const std::stop_token& stop) {
+  const auto hops = TRY(hops_for(call));
+  return sum(hops, call, stop).transform([](const auto& total) { return pack_sum(total); });
+}
+
+Result<Bytes> Aggregator::Work::make_mean(const Hops& hops, SumCall call, const std::stop_token& stop) {
+  const auto count = aggregator_.format_.slices()[call.slice].count;
+  while (call.hop < hops.last()) {
+    const auto adder = hops.adder_of(hops.run_of(call.hop++, self_));
+    if (adder != self_)
+      return aggregator_.call(order_.peers[adder], request_for(PeerRoute::mean, call), count * sizeof(float), stop);
+  }
+  const auto total = TRY(sum(hops, call, stop));
+  std::vector<float> values(count);
+  Merge::divide(total, weight_, values);
+  return copy_of(bytes_of(values));
+}
+
+// Many ask for each, and it is made once.
+Result<Bytes> Aggregator::Work::mean(const SumCall& call, const std::stop_token& stop) {
+  const auto hops = TRY(hops_for(call));
+  std::promise<Result<Bytes>> promise;
+  std::unique_lock lock(mutex_);
+  const auto [place, first] = means_.try_emplace(call.slice, promise.get_future().share());
+  const auto made = place->second;
+  lock.unlock();
+  if (first) promise.set_value(make_mean(hops, call, stop));
+  return made.get();
+}
+
+}  // namespace potluck

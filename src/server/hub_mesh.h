@@ -1,0 +1,77 @@
+// A campaign's peer links at its hub: the node, and what peers may ask of it.
+#pragma once
+
+#include <atomic>
+
+#include "base/threads.h"
+#include "hub/hub.h"
+#include "mesh/collector.h"
+#include "mesh/tracker.h"
+#include "server/campaign_folder.h"
+#include "server/mesh_options.h"
+
+namespace potluck {
+
+// Why a campaign can have none, if it cannot.
+Result<> allows_peer_links(const Manifest& manifest);
+
+// For any thread.
+class HubMesh {
+ public:
+  // Has the server's thread run a task, unless the campaign goes first.
+  using Post = std::function<void(std::function<void(Hub&)>)>;
+
+  static Result<std::shared_ptr<HubMesh>> start(std::shared_ptr<const CampaignFolder> folder,
+                                                const MeshOptions& options);
+  HubMesh(std::shared_ptr<const CampaignFolder> folder, std::unique_ptr<Node> node, MeshOffer offer, std::string link);
+  HubMesh(HubMesh&&) = delete;
+  ~HubMesh() { close(); }
+
+  // Peers are answered between the two. All that is under way at `close` fails.
+  void serve(Post post);
+  void close();
+
+  const MeshOffer& offer() const { return offer_; }
+  Directory& directory() { return directory_; }
+  Collector& collector() { return collector_; }
+  std::stop_token closing() const { return closing_.get_token(); }
+
+  // Only a contribution that the ledger lists as scattered.
+  Result<Bulk> recall(const BlobHash& hash);
+  // Puts one in the folder, and calls `done` on another thread. False for any other blob, or if too many wait.
+  bool bring(const BlobHash& hash, std::function<void(Result<fs::path>)> done);
+
+ private:
+  template <class Task>
+  auto ask_hub(Task task, const std::stop_token& stop) -> Result<decltype(task(std::declval<Hub&>()))>;
+
+  Result<Bytes> handle(const VolunteerKey& from, ByteView request, const std::stop_token& stop);
+  Result<Bytes> handle_hello(const VolunteerKey& from, const Hello& hello, const std::stop_token& stop);
+  Result<Bytes> handle_pieces(const BlobHash& blob);
+  Result<Bytes> handle_scatter(const VolunteerKey& from, ByteView envelope, const std::stop_token& stop);
+  std::optional<BlobKind> kind_of(const BlobHash& blob);
+
+  std::shared_ptr<const CampaignFolder> folder_;
+  std::unique_ptr<Node> node_;
+  MeshOffer offer_;
+  std::string link_;
+  Post post_;
+  std::stop_source closing_;
+  PayloadFormat format_;
+  SliceStore slices_;
+  Aggregator aggregator_;
+  Directory directory_;
+  Collector collector_;
+  std::atomic<RoundIndex> pruned_for_;
+
+  std::mutex tracker_mutex_;
+  Tracker tracker_;
+  std::mutex ledger_mutex_;
+  std::optional<LedgerDb> ledger_;
+  std::mutex lists_mutex_;
+  std::map<BlobHash, Bytes> lists_;  // of pieces, for the blobs that were lately asked for
+  std::atomic<std::size_t> recalls_ = 0;
+  std::optional<TaskThread> recalling_{std::in_place};
+};
+
+}  // namespace potluck

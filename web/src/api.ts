@@ -14,8 +14,9 @@ export class Refusal extends Error {
   }
 }
 
+/** A path that starts with a slash is outside the site's API, as a campaign's own routes are. */
 export function apiUrl(path: string): string {
-  return `${root}api/v1/${path}`;
+  return path.startsWith("/") ? root + path.slice(1) : `${root}api/v1/${path}`;
 }
 
 export async function send(method: string, path: string, body?: BodyInit): Promise<Response> {

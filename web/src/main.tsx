@@ -4,6 +4,7 @@ import { render, type VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 
 import { apiUrl, call, useApi, useVisit, VisitContext } from "./api";
+import { Backbone } from "./pages/Backbone";
 import { CampaignPage } from "./pages/Campaign";
 import { Front } from "./pages/Front";
 import { Login } from "./pages/Login";
@@ -82,4 +83,7 @@ function Site(): VNode {
   );
 }
 
-render(<Site />, document.body.appendChild(document.createElement("div")));
+render(
+  document.body.dataset.server === "backbone" ? <Backbone /> : <Site />,
+  document.body.appendChild(document.createElement("div")),
+);

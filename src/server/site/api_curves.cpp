@@ -1,5 +1,6 @@
 // A campaign's curves: for the charts, and as files.
 #include "server/site/handlers.h"
+#include "server/site/parts.h"
 #include "server/site/site.h"
 #include "server/site/tensorboard.h"
 #include "server/site/views.h"
@@ -74,8 +75,7 @@ Outcome export_curves(Call& call, std::string_view type, std::string_view ending
 
 }  // namespace
 
-Outcome get_curves(Call& call) {
-  auto& chronicle = call.tenant->chronicler->reader();
+Result<HttpResponse> curves_response(Chronicle& chronicle) {
   const auto none = Json::array();
   Json training{{"round", none}, {"loss", none}, {"volunteers", none}, {"tokens_per_second", none}};
   RoundPoint before;
@@ -93,6 +93,8 @@ Outcome get_curves(Call& call) {
   }
   return json_response({{"training", training}, {"held_out", held_out}});
 }
+
+Outcome get_curves(Call& call) { return curves_response(call.tenant->chronicler->reader()); }
 
 Outcome get_curves_csv(Call& call) { return export_curves(call, "text/csv; charset=utf-8", "csv", csv_of); }
 

@@ -6,6 +6,7 @@
 #include "base/wording.h"
 #include "protocol/routes.h"
 #include "server/site/handlers.h"
+#include "server/site/parts.h"
 #include "server/site/site.h"
 #include "server/site/views.h"
 
@@ -40,7 +41,8 @@ HttpResponse serve_asset(const Asset& asset, const HttpRequest& request) {
 }
 
 // Its addresses are relative, so it works under any prefix.
-HttpResponse html_page(std::string_view path, std::string_view title, std::string_view summary, unsigned status = 200) {
+HttpResponse html_page(std::string_view path, std::string_view title, std::string_view summary, unsigned status = 200,
+                       std::string_view server = "hub") {
   std::string base = "./";
   for (auto depth = std::ranges::count(path, '/'); depth > 1; --depth) base += "../";
   auto response = typed_response("text/html; charset=utf-8",
@@ -58,10 +60,10 @@ HttpResponse html_page(std::string_view path, std::string_view title, std::strin
 <link rel="stylesheet" href="assets/site.css?v={3}">
 <script type="module" src="assets/site.js?v={3}"></script>
 </head>
-<body><noscript>This page needs JavaScript. To join a campaign without it, run <code>potluck join</code> with its link.</noscript></body>
+<body data-server="{4}"><noscript>This page needs JavaScript. To join a campaign without it, run <code>potluck join</code> with its link.</noscript></body>
 </html>
 )",
-                                             base, escaped(title), escaped(summary), site_files::version));
+                                             base, escaped(title), escaped(summary), site_files::version, server));
   response.status = status;
   return response;
 }
@@ -98,11 +100,20 @@ HttpResponse campaign_page(const Call& call, bool html) {
 
 }  // namespace
 
+std::optional<HttpResponse> asset_response(const HttpRequest& request) {
+  const auto found = assets().find(request.path);
+  return found == assets().end() ? std::nullopt : std::optional(serve_asset(found->second, request));
+}
+
+HttpResponse backbone_page(std::string_view path, std::string_view title) {
+  return html_page(path, title, "A backbone's copy of a Potluck campaign.", 200, "backbone");
+}
+
 Outcome get_openapi(Call& /*call*/) { return typed_response("application/json", site_files::openapi); }
 
 Outcome answer_page(Call& call) {
   const auto& path = call.request.path;
-  if (const auto found = assets().find(path); found != assets().end()) return serve_asset(found->second, call.request);
+  if (auto asset = asset_response(call.request)) return std::move(*asset);
   if (path == "/metrics") return metrics_of(call.host, call.site);
   if (path == "/health") return health_of(call.host);
   if (const auto& prefix = call.site.prefix(); !prefix.empty() && path == prefix) {

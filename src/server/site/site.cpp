@@ -6,17 +6,13 @@
 #include "base/wording.h"
 #include "protocol/routes.h"
 #include "server/site/handlers.h"
+#include "server/site/parts.h"
 
 namespace potluck {
 namespace {
 
-constexpr std::size_t least_packed_bytes = 1000;
-constexpr std::size_t most_packed_bytes = limits::MiB;  // more would hold up the server's thread
-
-// Nothing from elsewhere is loaded, and no text can become a script.
-constexpr const char* content_policy =
-    "default-src 'self'; img-src 'self' blob:; object-src 'none'; base-uri 'self'; form-action 'self'; frame-ancestors "
-    "'none'";
+constexpr std::size_t least_gzipped_bytes = 1000;
+constexpr std::size_t most_gzipped_bytes = limits::MiB;  // more would hold up the server's thread
 
 // Yields what the stars stand for.
 std::optional<std::vector<std::string>> match(std::string_view pattern, std::string_view path) {
@@ -221,7 +217,7 @@ void Site::respond(Exchange exchange, std::optional<CampaignId> campaign, bool c
                   {"Vary", "Accept, Accept-Encoding"}});
   const auto size = response.body.size();
   const bool text = response.content_type.starts_with("text/") || response.content_type == "application/json";
-  if (compress && text && !response.stream && size >= least_packed_bytes && size <= most_packed_bytes &&
+  if (compress && text && !response.stream && size >= least_gzipped_bytes && size <= most_gzipped_bytes &&
       !headers.contains("Content-Encoding")) {
     response.body = gzipped(response.body, 4);
     headers["Content-Encoding"] = "gzip";

@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import { apiUrl, useApi } from "../api";
 import { bytes, compact, count, energy, gpuTime, when } from "../format";
 import { Choice, Pending, RelativeLink, Section, Stat } from "../parts/basics";
-import { Chart } from "../parts/Chart";
+import { CurveCharts } from "../parts/Curves";
 import { Story } from "../parts/Story";
 import type { Campaign, Curves, Feed } from "../types";
 import { sayData, sayModel } from "../words";
@@ -12,48 +12,11 @@ import { Join } from "./Join";
 import { Pledges } from "./Pledges";
 
 function Charts({ campaign: { id, live, about } }: { campaign: Campaign }): VNode {
-  const loaded = useApi<Curves>(`campaigns/${id}/curves`, live.entries);
-  if (!loaded.data) return <Pending of={loaded} />;
-  const { training, held_out: tested } = loaded.data;
-  if (training.round.length === 0)
-    return <p class="empty">The curves begin with the first round. You could be the one to start it.</p>;
-  const losses = [
-    { label: "Tested", rounds: tested.round, values: tested.loss },
-    { label: "In training", rounds: training.round, values: training.loss, faint: true },
-  ];
-  const speed = { label: "A second", rounds: training.round, values: training.tokens_per_second };
   return (
-    <>
-      <Chart
-        title="Loss"
-        note="How wrong it is. Lower is better"
-        lines={losses}
-        say={(value) => String(Number(value.toPrecision(3)))}
-      />
-      <div class="pair">
-        {tested.accuracy.some((each) => each !== null) && (
-          <Chart
-            title="Accuracy"
-            note="How often it is right. Higher is better"
-            say={(value) => `${Number((100 * value).toFixed(1))}%`}
-            lines={[{ label: "Tested", rounds: tested.round, values: tested.accuracy }]}
-          />
-        )}
-        {speed.values.some((each) => each !== null) && (
-          <Chart
-            title="Speed"
-            note={`How many ${about.data.counted}s the crowd gets through`}
-            lines={[speed]}
-            say={compact}
-            fromZero
-          />
-        )}
-      </div>
-      <p class="muted">
-        Download the curves as <a href={apiUrl(`campaigns/${id}/curves.csv`)}>CSV</a> or{" "}
-        <a href={apiUrl(`campaigns/${id}/curves.tfevents`)}>TensorBoard events</a>.
-      </p>
-    </>
+    <CurveCharts loaded={useApi<Curves>(`campaigns/${id}/curves`, live.entries)} counted={about.data.counted}>
+      Download the curves as <a href={apiUrl(`campaigns/${id}/curves.csv`)}>CSV</a> or{" "}
+      <a href={apiUrl(`campaigns/${id}/curves.tfevents`)}>TensorBoard events</a>.
+    </CurveCharts>
   );
 }
 

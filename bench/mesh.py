@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from bench import mesh_campaigns
+from bench import mesh_campaigns, mesh_planner
 from bench.figures import Figure, Setting
 from bench.peers.averaging import Crowd, Member, average
 from tools.mesh_node import MeshNode
@@ -116,6 +116,8 @@ def averaging(name: str, _: Workspace, setting: Setting) -> list[Figure]:
         least[scheme] = run.seconds
         figures.append(Figure(f"{scheme}: seconds{', over' * run.cut_off}", run.seconds))
         figures.append(Figure(f"{scheme}: cores busy", run.cores))
+        if run.incomplete:
+            figures.append(Figure(f"{scheme}: peers without the whole mean", run.incomplete))
     ours, better = least["adaptive"], min(least["all-reduce"], least["parameter-server"])
     gain = 1.7 if name == "mixed" else None
     return [
@@ -132,4 +134,5 @@ ROWS: dict[str, Callable[[Workspace, Setting], list[Figure]]] = {
     "dht": dht,
     **{name: partial(averaging, name) for name in CROWDS},
     **mesh_campaigns.ROWS,
+    **mesh_planner.ROWS,
 }

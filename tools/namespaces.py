@@ -8,7 +8,7 @@ import ctypes
 import os
 import subprocess
 from collections.abc import Iterator
-from ipaddress import IPv4Address
+from ipaddress import IPv4Network
 from pathlib import Path
 from typing import Self
 
@@ -16,11 +16,15 @@ CLONE_NEWNET = 0x40000000
 THREADS_NAMESPACE = "/proc/thread-self/ns/net"
 
 # libp2p treats the ranges for tests and documents as private, so this one has to look public.
-FIRST_ADDRESS = IPv4Address("44.0.0.1")
+NETWORK = IPv4Network("44.0.0.0/16")
 ROUTER_ADDRESS, HOME_ADDRESS = "192.168.1.1", "192.168.1.2"
 
-BURST_BYTES = 1 << 17  # above the kernel's largest packet, which it would cost CPU to cut up
-QUEUE_SECONDS = 0.1
+# With these, plain TCP among 16 hosts all at once comes within a few percent of the links' rates. The kernel's own
+# packets of 64 KiB are lost whole, and single segments cost too much CPU.
+PACKET_SEGMENTS = 8
+BURST_BYTES = 1 << 15
+QUEUE_SECONDS = 0.4
+CONGESTION_CONTROL = "cubic"  # Linux's default, whatever this machine's is
 
 # What comes unasked is dropped before it is tracked, or it would take the port that a hole punch is about to use.
 HOME_ROUTER = """
@@ -110,9 +114,13 @@ class Internet:
     def host(self, up: float | None = None, down: float | None = None) -> Host:
         """One with a public address."""
         port = f"port{len(self._hosts)}"
-        host = self._add(str(FIRST_ADDRESS + len(self._hosts)))
+        host = self._add(str(NETWORK[len(self._hosts)]))
         self._switch.ip(f"link add name {port} up master switch type veth peer name wan netns {host.path}")
-        host.ip(f"address add {host.address}/16 dev wan", "link set wan up")
+        host.ip(
+            f"address add {host.address} dev wan",
+            f"link set wan up gso_max_segs {PACKET_SEGMENTS}",
+            f"route add {NETWORK} dev wan congctl {CONGESTION_CONTROL}",
+        )
         host.shape("wan", up)
         self._switch.shape(port, down)
         return host

@@ -15,7 +15,7 @@ from tools.processes import BUILD, ROOT, Process, wait_for
 
 PORT = 4001
 GOODPUT = 1448 / 1514  # of TCP in Ethernet's frames, which is what a link's rate counts
-HIVEMIND_PART_BYTES = 1 << 19
+HIVEMIND_PART_BYTES = 1 << 17
 REPORT_SECONDS = 3  # a peer checks its mean before it says that it is done
 
 
@@ -51,6 +51,7 @@ class Run:
     seconds: float  # until the last peer has the mean
     cut_off: bool  # and credited with that moment
     cores: float  # that the whole machine used meanwhile, which tells whether the links were the limit
+    incomplete: int = 0  # peers of hivemind that ended without the whole mean
 
 
 def busy_seconds() -> float:
@@ -93,7 +94,7 @@ def race(crowd: Crowd, processes: list[Process], folder: Path, most_seconds: flo
     seconds, hashes = zip(*map(str.split, reports), strict=True)
     if len(set(hashes)) > 1:
         raise RuntimeError(f"the peers hold different means: {reports}")
-    return Run(max(map(float, seconds)), False, cores())
+    return Run(max(map(float, seconds)), False, cores(), len(said(processes, "^incomplete$")))
 
 
 def check_exact(first: Process, folder: Path) -> None:

@@ -93,7 +93,7 @@ void run(const Json& settings) {
   Card::limit = settings.value("card_bytes", std::size_t{0});
   if (Card::limit > 0) c10::SetCPUAllocator(&card, /*priority=*/1);
   const auto engine = make_torch_engine(graph, part_of(settings.at("engine"), EngineOptions()),
-                                        settings.value("plain", false) ? Kernels::plain : Kernels::best);
+                                        settings.value("plain", false) ? KernelChoice::plain : KernelChoice::best);
   const auto weights = draw_weights(graph);
   std::vector<float> result(graph.moving_size());
   std::vector<std::uint64_t> before(task.steps);

@@ -72,7 +72,7 @@ def test_a_copy_follows_heals_and_amendments_and_serves_with_its_hub_gone(place)
     offer = json.loads(backbone.get("mesh"))
     assert (offer["format"], offer["addresses"], offer["hub"]) == (1, [], hub.link)
     assert post(backbone, "request", b"work, please") == (
-        503,
+        421,
         f"This is a backbone, which only keeps a copy of the campaign. Its hub is at {hub.link}\n",
     )
     held_out = json.loads(hub.get("manifest"))["data"]["holdout"][0]["hash"]

@@ -1,5 +1,7 @@
 import re
 import subprocess
+from collections import Counter
+from pathlib import Path
 
 from tools.processes import POTLUCK, ROOT
 
@@ -21,6 +23,16 @@ def test_each_folder_includes_only_folders_above_it_and_logic_does_no_io():
         allowed = set(LAYERS[: i + 1]) - ({"net", "store"} if folder in ("hub", "volunteer") else set())
         for path in [*(SOURCE / folder).rglob("*.h"), *(SOURCE / folder).rglob("*.cpp")]:
             assert folders_reached(path, set()) <= allowed, path
+
+
+def test_no_two_headers_define_one_name():
+    """The linker would take either one's members for both, without a word."""
+    names = Counter(
+        (re.search(r"^namespace (\S+)", text, re.MULTILINE)[1], name)
+        for text in map(Path.read_text, SOURCE.rglob("*.h"))
+        for name in re.findall(r"^(?:class|struct|enum class) (\w+) (?:final )?[:{]", text, re.MULTILINE)
+    )
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_potluck_does_not_link_libtorch():

@@ -1,5 +1,7 @@
 """Campaigns whose volunteers carry the traffic."""
 
+import hashlib
+import json
 import os
 import signal
 from pathlib import Path
@@ -7,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from tools.hostile import Story, start_hostile
-from tools.ledger import contributions_in, round_details
+from tools.ledger import contributions_in, read_ledger, round_details
+from tools.mesh_node import MeshNode
 from tools.peering import LINKED, Liar, checkpoint_pieces, join_crowd, kill_in_mid_round
 from tools.processes import wait_for
 
@@ -17,8 +20,14 @@ DENSE = {"rule": "sync", "traffic": "full", "local_steps": 1}
 QUIET = {"evaluate_every": 0}
 
 
-def peer_hub(place, **changes):
-    return place.hub(place.campaign(**{"model": WIDE, "training": DENSE, "policy": QUIET} | changes), "--peer-port", 0)
+def peer_hub(place, *options, **changes):
+    return place.hub(
+        place.campaign(**{"model": WIDE, "training": DENSE, "policy": QUIET} | changes), "--peer-port", 0, *options
+    )
+
+
+def mesh_programs(process):
+    return [pid for pid in process.children() if b"potluck-mesh" in Path(f"/proc/{pid}/cmdline").read_bytes()]
 
 
 def summed_slots(hub):
@@ -36,6 +45,9 @@ def test_peers_average_to_the_weights_of_one_machine_though_a_quarter_are_killed
         assert "they show your address to the other volunteers" in volunteer.finish()
     assert hub.status()["weights_hash"] == place.trained_hash()
     assert summed_slots(hub)[killed_in:].count(8) > 0
+    last = contributions_in(round_details(hub)[-1])[0]["payload"]["hash"]
+    with pytest.raises(OSError, match="404"):
+        hub.get(f"blobs/{last}")  # a stranger cannot have it recalled
     assert "taken as aggregators summed them" in place.run("verify", hub.link)
 
 
@@ -55,7 +67,7 @@ def test_volunteers_without_peer_links_work_beside_the_others_and_the_hub_restar
     wait_for(lambda: mixed_rounds(0) and "training loss" in alone.output, "a round of both kinds")
     twin.await_output("another machine with this key has them")
     assert "peer links" not in alone.output
-    assert len(alone.children()) == len(crowd[0].children()) - 1
+    assert (len(mesh_programs(alone)), len(mesh_programs(crowd[1]))) == (0, 1)
     hub.process.stop()
     hub = place.hub("--peer-port", 0, port=hub.port)
     begun = hub.status()["round"]
@@ -73,8 +85,9 @@ def test_in_an_open_campaign_strangers_do_not_aggregate(place):
     assert "no trusted peer that others can reach is here to aggregate" in place.refusal(1, "plan", hub.link)
 
 
-def test_cheats_whose_work_went_to_aggregators_are_audited_banned_and_healed_away(place):
-    hub = peer_hub(place, goal={"rounds": 10_000}, policy=QUIET | {"keep_checkpoints": 100})
+@pytest.mark.parametrize("options", [[], ["--no-engine"]])
+def test_cheats_whose_work_went_to_aggregators_are_audited_banned_and_healed_away(place, options):
+    hub = peer_hub(place, *options, goal={"rounds": 10_000}, policy=QUIET | {"keep_checkpoints": 100})
     join_crowd(place, hub, ["aggregator"], trusted=1)
     cheats = start_hostile(place, hub, "flip")
     wait_for(lambda: hub.status()["trust"]["banned"] == 3, "the bans", 120)
@@ -89,9 +102,6 @@ def test_cheats_whose_work_went_to_aggregators_are_audited_banned_and_healed_awa
     story = Story.read(hub)
     assert set(story.bans) == set(cheats)
     assert any((each["round"], each["slot"]) in scattered for each in story.audits if each["verdict"] == "failed")
-    number, slot = min(scattered)
-    payload = contributions_in(round_details(hub)[number])[slot]["payload"]
-    assert len(hub.get(f"blobs/{payload['hash']}")) == payload["bytes"]
     assert "made again from the contributions" in place.run("verify", hub.link)
 
 
@@ -115,15 +125,12 @@ def test_a_volunteer_goes_on_when_its_mesh_program_dies_and_leaves_none_behind(p
     volunteer = place.join(hub.link)
     volunteer.await_output(LINKED)
 
-    def programs():
-        return [pid for pid in volunteer.children() if b"potluck-mesh" in Path(f"/proc/{pid}/cmdline").read_bytes()]
-
-    (first,) = programs()
+    (first,) = mesh_programs(volunteer)
     os.kill(first, signal.SIGKILL)
     volunteer.await_output("potluck-mesh has ended, and is started again")
     begun = hub.status()["round"]
     wait_for(lambda: hub.status()["round"] > begun + 2, "more rounds")
-    (second,) = programs()
+    (second,) = mesh_programs(volunteer)
     assert volunteer.stop(signal.SIGINT) == 0
     assert not Path(f"/proc/{second}").exists()
 
@@ -134,7 +141,17 @@ def test_a_volunteer_goes_on_when_its_mesh_program_dies_and_leaves_none_behind(p
 def test_weights_that_are_not_for_everyone_get_no_peer_links(place, changes):
     hub = peer_hub(place, **changes)
     assert "has no peer links: its weights are not for everyone" in hub.process.output
-    assert not any(b"potluck-mesh" in Path(f"/proc/{pid}/cmdline").read_bytes() for pid in hub.process.children())
+    assert not mesh_programs(hub.process)
+
+
+def test_the_peer_port_does_not_give_the_link_away(place):
+    hub = peer_hub(place)
+    there = {"key": read_ledger(hub)[0].hub.hex(), "addresses": json.loads(hub.get("mesh"))["addresses"]}
+    with MeshNode(campaign=hub.id) as stranger:
+        proof = hashlib.sha256(f"potluck/1/peer {hub.id} {stranger.key}".encode()).hexdigest()
+        for given, told in ("0" * 64, False), (proof, True):
+            answer, _ = stranger.call(there, b"\2" + json.dumps({"hash": given}).encode())
+            assert (hub.id.encode() in answer) == told
 
 
 def test_bad_choices_are_refused(place):

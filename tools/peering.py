@@ -1,6 +1,7 @@
 """Campaigns with peer links, for tests and benchmarks: their crowds, and peers that misbehave."""
 
 import contextlib
+import hashlib
 import json
 import os
 import signal
@@ -65,6 +66,7 @@ class Liar:
         self._hub = {"key": read_ledger(hub)[0].hub.hex(), "addresses": json.loads(hub.get("mesh"))["addresses"]}
         self._node = MeshNode(handler=self._serve, campaign=hub.id)
         self.key = self._node.key
+        self._proof = hashlib.sha256(f"potluck/1/peer {hub.id} {self.key}".encode()).hexdigest()
         self._leaving = threading.Event()
 
     def __enter__(self) -> Self:
@@ -87,7 +89,17 @@ class Liar:
 
     def _claim(self) -> None:
         addresses = self._node.status()["addresses"]
-        self._tell(HELLO, process="00" * 8, addresses=addresses, reachable=True, backbone=False, up=0, down=0, speed=0)
+        self._tell(
+            HELLO,
+            proof=self._proof,
+            process="00" * 8,
+            addresses=addresses,
+            reachable=True,
+            backbone=False,
+            up=0,
+            down=0,
+            speed=0,
+        )
         for at in range(0, len(self._pieces), 32):
             self._tell(WANT, pieces=[], got=self._pieces[at : at + 32], shunned=[])
 

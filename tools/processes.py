@@ -117,7 +117,7 @@ class Hub:
 
     def __init__(self, process: Process, seconds: float = 60) -> None:
         self.process = process
-        found = process.await_output(r"^http://127\.0\.0\.1:(\d+)/c/(\w+)$", seconds)
+        found = process.await_output(r"^http://[\d.]+:(\d+)/c/(\w+)$", seconds)
         self.link, self.port, self.id = found[0], int(found[1]), found[2]
 
     def get(self, route: str) -> bytes:

@@ -152,6 +152,7 @@ Result<> run(std::span<const std::string> words) {
       peers = PeerLinks::start(scheme.campaign, Link::parse(words[1]).value_or(Link()), identity.key, choices)
                   .value_or(nullptr);
     }
+    if (peers) peers->prefetch({}, 0, {});  // which waits for the hub's welcome
     Cheat(scheme, identity, peers.get(), *engine, plot).run();
   });
   return {};

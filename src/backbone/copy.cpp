@@ -32,22 +32,15 @@ Result<std::vector<Contributor>> credit_in(const Campaign& campaign, const FullE
   return credit;
 }
 
-// In one transaction. A hub never takes entries back, so LedgerDb has no way to.
-Result<> cut_ledger(const CampaignFolder& folder, LedgerDb& ledger, EntryIndex from) {
-  auto tables = TRY(Database::open(folder.ledger_path(), Database::Mode::write));
-  return tables.transaction([&]() -> Result<> {
+Result<> cut_ledger(const Campaign& campaign, LedgerDb& ledger, EntryIndex from) {
+  return ledger.transaction([&]() -> Result<> {
     TRY(each_entry_from(ledger, from, [&](const Entry& entry) -> Result<> {
-      if (entry.kind == EntryKind::release) TRY(tables.run("DELETE FROM released WHERE number = ?", {entry.number()}));
-      for (const auto credit = TRY(credit_in(folder.campaign, {entry, TRY(ledger.details(entry.index))}));
-           const auto& each : credit) {
-        TRY(tables.run("UPDATE contributors SET units = units - 1, tokens = tokens - ? WHERE key = ?",
-                       {each.tokens, ByteView(each.key.bytes)}));
-      }
+      if (entry.kind == EntryKind::release) TRY(ledger.remove_release(entry.number()));
+      const auto credit = TRY(credit_in(campaign, {entry, TRY(ledger.details(entry.index))}));
+      for (const auto& each : credit) TRY(ledger.remove_credit(each.key, each.tokens));
       return {};
     }));
-    TRY(tables.run("DELETE FROM contributors WHERE units = 0"));
-    TRY(tables.run("DELETE FROM details WHERE position >= ?", {from.value}));
-    return tables.run("DELETE FROM entries WHERE position >= ?", {from.value});
+    return ledger.remove_entries(from);
   });
 }
 
@@ -151,7 +144,7 @@ Result<> Copy::commit(std::span<const FullEntry> records, const Annals& next) {
 Result<> Copy::cut(EntryIndex from) {
   const std::scoped_lock lock(mutex_);
   if (still_) return held_still();
-  TRY(cut_ledger(*annals_->folder, ledger_, from));
+  TRY(cut_ledger(annals_->folder->campaign, ledger_, from));
   annals_ = TRY(reread());
   return {};
 }

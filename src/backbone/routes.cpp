@@ -72,7 +72,7 @@ Result<HttpResponse> BackboneRoutes::answer(const HttpRequest& request) {
   if (annals->chain.length() == 0) return HttpResponse::text(503, "This backbone has yet to copy the ledger.");
   if (route == promotion_route) return answer_promotion(request, *annals);
   if (!reads || route == routes::plan) {
-    return HttpResponse::text(503, "This is a backbone, which only keeps a copy of the campaign. Its hub is at " +
+    return HttpResponse::text(421, "This is a backbone, which only keeps a copy of the campaign. Its hub is at " +
                                        parts_.follower.contact().link);
   }
   const auto slash = std::min(route.find('/'), route.size());

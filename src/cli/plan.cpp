@@ -18,7 +18,7 @@ constexpr std::uint64_t most_slices = 1'000'000;
 constexpr std::uint64_t most_reply_bytes = 1000 * Averaging::most_peers;
 
 Result<Averaging> fetch_averaging(const Link& link, const std::stop_token& stop) {
-  const auto reply = TRY(Remote(link, stop).get(routes::plan, most_reply_bytes));
+  const auto reply = TRY(Remote(link, stop).get_plain(routes::plan, most_reply_bytes));
   if (reply.status == 200) return parse_averaging(text_of(reply.body));
   if (reply.status == 401) return fail(Cause::failed, "the campaign is private, so its hub shows no plan.");
   const auto reason = printable(shortened(trimmed(text_of(reply.body)), limits::note_bytes));

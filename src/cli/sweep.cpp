@@ -50,7 +50,7 @@ class Sweeper {
   }
 
  private:
-  Result<Campaign> campaign_of(const Cell& cell) const {
+  Result<Campaign> campaign_of(const GridCell& cell) const {
     return cell_campaign(setup_.manifest, grid_, cell, own_outer_rate_);
   }
 
@@ -118,7 +118,7 @@ class Sweeper {
     return {};
   }
 
-  Result<double> train(Trainer& trainer, EngineProcess& engine, const Cell& cell) const {
+  Result<double> train(Trainer& trainer, EngineProcess& engine, const GridCell& cell) const {
     const auto rounds = grid_.batches / cell.steps;
     StageProgress progress;
     while (trainer.round().value < rounds) {
@@ -129,7 +129,7 @@ class Sweeper {
     return held_out_loss(engine);
   }
 
-  Result<CellResult> run_cell(EngineProcess& engine, const Cell& cell) const {
+  Result<CellResult> run_cell(EngineProcess& engine, const GridCell& cell) const {
     const auto campaign = TRY(campaign_of(cell));
     std::ranges::copy(start_.values(), engine.weights().begin());
     Trainer trainer(campaign, *setup_.data.blobs, engine, machine_.thread_count());

@@ -40,7 +40,7 @@ Result<Values> parse_list(const std::vector<std::string>& words, std::string_vie
       if (number && range.holds(static_cast<double>(*number))) {
         values.insert(static_cast<std::uint32_t>(*number));
       } else if (keeps && item == "dense") {
-        values.insert(Cell::dense);
+        values.insert(GridCell::dense);
       } else if (!item.empty()) {
         return fail(Cause::input, "{} takes {}whole numbers from {} to {:.0f}, not `{}`.", flag,
                     keeps ? "`dense` or " : "", range.low, range.high, printable(shortened(item, 32)));
@@ -109,11 +109,11 @@ Result<Lengths> fit_lengths(Values steps, std::uint64_t wanted, std::string_view
 
 Values default_keeps(const Recipe& recipe) {
   const auto own = has_keep(recipe.upload) ? recipe.upload_keep : Recipe().upload_keep;
-  return {Cell::dense, own, std::max(1U, own / keep_factor)};
+  return {GridCell::dense, own, std::max(1U, own / keep_factor)};
 }
 
 // Cells that differ only in what they freeze.
-Result<std::vector<Cell>> freezings(const GridChoice& choice, const Campaign& campaign) {
+Result<std::vector<GridCell>> freezings(const GridChoice& choice, const Campaign& campaign) {
   auto recipe = campaign.manifest.training;
   auto counts = TRY(parse_list(choice.frozen, "--frozen", {0, limits::layers}));
   if (counts.empty()) {
@@ -124,7 +124,7 @@ Result<std::vector<Cell>> freezings(const GridChoice& choice, const Campaign& ca
   if (const auto conflict = find_freezing_conflict(campaign.graph, recipe)) {
     return fail(Cause::input, "--frozen: {}", conflict->message);
   }
-  std::vector<Cell> cells;
+  std::vector<GridCell> cells;
   for (const auto count : counts) {
     if (count == 0 || choice.frozen_by != "unit") cells.push_back({.frozen = count});
     if (count > 0 && choice.frozen_by != "round") cells.push_back({.frozen = count, .by = FrozenBy::unit});
@@ -133,26 +133,26 @@ Result<std::vector<Cell>> freezings(const GridChoice& choice, const Campaign& ca
 }
 
 void set_codecs(Recipe& recipe, std::uint32_t keep, bool own_outer_rate) {
-  if (keep != Cell::dense && has_keep(recipe.upload)) {
-    recipe.download_keep = std::clamp(keep * recipe.download_keep / recipe.upload_keep, 1U, Cell::chunk);
+  if (keep != GridCell::dense && has_keep(recipe.upload)) {
+    recipe.download_keep = std::clamp(keep * recipe.download_keep / recipe.upload_keep, 1U, GridCell::chunk);
     recipe.upload_keep = keep;
     return;
   }
   const auto preset =
-      preset_recipe(recipe.rule, keep == Cell::dense ? Traffic::full : Traffic::low, recipe.optimizer.kind);
+      preset_recipe(recipe.rule, keep == GridCell::dense ? Traffic::full : Traffic::low, recipe.optimizer.kind);
   if (!own_outer_rate && recipe.upload != preset.upload) recipe.outer_rate = preset.outer_rate;
   recipe.upload = preset.upload;
   recipe.download = preset.download;
-  recipe.upload_keep = recipe.download_keep = std::min(keep, Cell::chunk);
+  recipe.upload_keep = recipe.download_keep = std::min(keep, GridCell::chunk);
 }
 
 }  // namespace
 
-std::string Cell::say_keep() const { return keep == dense ? "dense" : std::to_string(keep); }
+std::string GridCell::say_keep() const { return keep == dense ? "dense" : std::to_string(keep); }
 
-std::string Cell::say_frozen() const { return frozen == 0 ? "0" : format_text("{} by {}", frozen, name_of(by)); }
+std::string GridCell::say_frozen() const { return frozen == 0 ? "0" : format_text("{} by {}", frozen, name_of(by)); }
 
-std::string Cell::say() const {
+std::string GridCell::say() const {
   return format_text("{}, {}{}{}", say_count(steps, "step"), keep == dense ? "" : "keep ", say_keep(),
                      frozen == 0 ? "" : ", frozen " + say_frozen());
 }
@@ -161,7 +161,7 @@ Result<Grid> make_grid(const GridChoice& choice, const Campaign& campaign) {
   const auto& manifest = campaign.manifest;
   const auto& recipe = manifest.training;
   auto steps = TRY(parse_list(choice.steps, "--steps", {1, most_steps}));
-  auto keeps = TRY(parse_list(choice.keep, "--keep", {1, Cell::chunk}));
+  auto keeps = TRY(parse_list(choice.keep, "--keep", {1, GridCell::chunk}));
   if (keeps.empty()) keeps = default_keeps(recipe);
   const auto frozen = TRY(freezings(choice, campaign));
 
@@ -201,7 +201,7 @@ Manifest sweep_manifest(Manifest manifest, std::uint64_t batches) {
 }
 
 // The shards stay as they were cut for the file's `local_steps`. A unit of another length walks on across them.
-Result<Campaign> cell_campaign(const Manifest& manifest, const Grid& grid, const Cell& cell, bool own_outer_rate) {
+Result<Campaign> cell_campaign(const Manifest& manifest, const Grid& grid, const GridCell& cell, bool own_outer_rate) {
   auto changed = manifest;
   changed.training.local_steps = cell.steps;
   changed.training.frozen_layers = cell.frozen;

@@ -10,7 +10,7 @@ inline constexpr std::size_t sweep_cells = 256;
 inline constexpr std::size_t sweep_values = 8;  // in one list: as many as the plot has colours and shapes
 }  // namespace limits
 
-struct Cell {
+struct GridCell {
   static constexpr std::uint32_t chunk = 4096;
   static constexpr std::uint32_t dense = chunk + 1;  // as a `keep`
 
@@ -25,7 +25,7 @@ struct Cell {
     field("frozen", frozen);
     field("frozen_by", by);
   }
-  bool operator==(const Cell&) const = default;
+  bool operator==(const GridCell&) const = default;
 
   std::string say_keep() const;    // "dense", "1024"
   std::string say_frozen() const;  // "0", "2 by unit"
@@ -42,9 +42,9 @@ struct GridChoice {
 };
 
 struct Grid {
-  std::vector<Cell> cells;    // along each list, from the most traffic to the least
-  std::uint64_t batches = 0;  // that each of a round's slots computes in all: whole rounds, in every cell
-  std::uint64_t tokens = 0;   // of every cell
+  std::vector<GridCell> cells;  // along each list, from the most traffic to the least
+  std::uint64_t batches = 0;    // that each of a round's slots computes in all: whole rounds, in every cell
+  std::uint64_t tokens = 0;     // of every cell
 };
 
 Result<Grid> make_grid(const GridChoice& choice, const Campaign& campaign);
@@ -53,6 +53,6 @@ Result<Grid> make_grid(const GridChoice& choice, const Campaign& campaign);
 Manifest sweep_manifest(Manifest manifest, std::uint64_t batches);
 
 // `own_outer_rate`: the file sets `outer_rate`, so it does not follow the codec.
-Result<Campaign> cell_campaign(const Manifest& manifest, const Grid& grid, const Cell& cell, bool own_outer_rate);
+Result<Campaign> cell_campaign(const Manifest& manifest, const Grid& grid, const GridCell& cell, bool own_outer_rate);
 
 }  // namespace potluck

@@ -128,7 +128,7 @@ class Plot {
                          a.x, a.y, b.x, b.y, colour, dashes);
   }
 
-  void marker(Point at, const Cell& cell, std::string_view colour, std::string_view tip = "") {
+  void marker(Point at, const GridCell& cell, std::string_view colour, std::string_view tip = "") {
     const auto& outline = outlines.at(std::distance(frozen_.begin(), frozen_.find(cell.frozen)));
     std::string corners;
     for (int i = 0; i < outline.corners; ++i) {
@@ -253,7 +253,7 @@ class Plot {
   void notes() {
     std::string keeps;
     for (const auto keep : keeps_ | std::views::reverse)
-      keeps += (keeps.empty() ? "" : ", ") + Cell{.keep = keep}.say_keep();
+      keeps += (keeps.empty() ? "" : ", ") + GridCell{.keep = keep}.say_keep();
     note(format_text("Values kept of each 4,096, along each line from the left: {}.", keeps));
     std::uint64_t diverged = 0;
     std::uint64_t above = 0;

@@ -47,13 +47,14 @@ void add_break(std::vector<std::string>& breaks, const SweepReport& report, Furt
   breaks.push_back(format_text("{} ({})", found->cell.say(), say_outcome(report, *found)));
 }
 
-std::string say_breaks(const SweepReport& report, const Cell& best) {
+std::string say_breaks(const SweepReport& report, const GridCell& best) {
   std::vector<std::string> breaks;
   add_break(breaks, report,
-            [&](Cell cell) { return std::exchange(cell.steps, best.steps) > best.steps && cell == best; });
-  add_break(breaks, report, [&](Cell cell) { return std::exchange(cell.keep, best.keep) < best.keep && cell == best; });
+            [&](GridCell cell) { return std::exchange(cell.steps, best.steps) > best.steps && cell == best; });
+  add_break(breaks, report,
+            [&](GridCell cell) { return std::exchange(cell.keep, best.keep) < best.keep && cell == best; });
   for (const auto by : {FrozenBy::round, FrozenBy::unit}) {
-    add_break(breaks, report, [&](const Cell& cell) {
+    add_break(breaks, report, [&](const GridCell& cell) {
       return cell.frozen > best.frozen && cell.by == by && cell.steps == best.steps && cell.keep == best.keep;
     });
   }

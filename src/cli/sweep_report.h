@@ -6,7 +6,7 @@
 namespace potluck {
 
 struct CellResult {
-  Cell cell;
+  GridCell cell;
   CampaignId campaign;         // what the cell ran
   std::optional<double> loss;  // held out; none if it diverged
   std::uint64_t rounds = 0;    // that it finished

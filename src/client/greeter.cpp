@@ -25,12 +25,13 @@ ProcessId process_of(const fs::path& folder) {
 
 }  // namespace
 
-Greeter::Greeter(Node& node, Link link, const PeerChoices& choices, Welcomed welcomed)
+Greeter::Greeter(Node& node, Link link, const VolunteerKey& key, const PeerChoices& choices, Welcomed welcomed)
     : node_(node),
       link_(std::move(link)),
       choices_(choices),
       welcomed_(std::move(welcomed)),
       process_(process_of(choices.folder)),
+      proof_(proof_of_link(link_.campaign, key)),
       backbones_(read_file(choices.folder / "welcome.json", limits::reply_bytes)
                      .and_then(decode_from_peer<Welcome>)
                      .value_or(Welcome())
@@ -38,6 +39,13 @@ Greeter::Greeter(Node& node, Link link, const PeerChoices& choices, Welcomed wel
 
 void Greeter::start() {
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+  lookout_ = std::jthread([this](const std::stop_token& stop) { look_out(stop); });
+}
+
+void Greeter::stop() {
+  lookout_.request_stop();
+  thread_ = {};
+  lookout_ = {};
 }
 
 std::optional<Peer> Greeter::hub(const std::stop_token& stop) {
@@ -79,14 +87,14 @@ Result<> Greeter::locate_hub(const std::stop_token& stop) {
   Remote remote(link_, alarm.token());
   auto [offer, host] = TRY(fetch_offer(remote));
   const auto holders = TRY(remote.holders());
-  if (holders.term < term_) return fail(Cause::unreachable, "that hub is of an earlier term");
-  term_ = holders.term;
   // A volunteer reaches the hub at the address in its link, whatever the hub calls itself.
   if (offer.port) {
     offer.addresses.resize(std::min(offer.addresses.size(), Peer::most_addresses - 1));
     offer.addresses.push_back(format_text("/ip{}/{}/tcp/{}", host.contains(':') ? 6 : 4, host, *offer.port));
   }
   const std::scoped_lock lock(mutex_);
+  if (holders.term < term_) return fail(Cause::unreachable, "that hub is of an earlier term");
+  term_ = hub_term_ = holders.term;
   hub_ = {{holders.hub.bytes}, std::move(offer.addresses)};
   return {};
 }
@@ -95,9 +103,16 @@ Result<Welcome> Greeter::say_hello(std::optional<bool> leaves, const std::stop_t
   if (!hub_) return fail(Cause::unreachable, "the hub's address is not known");
   auto status = TRY(node_.status());
   std::unique_lock lock(mutex_);
-  const Hello hello{
-      process_, std::move(status.addresses), status.reachable, choices_.backbone, status.up, status.down, speed_,
-      leaves};
+  if (hub_term_ < term_) return fail(Cause::unreachable, "the owner has replaced that hub");
+  const Hello hello{.proof = proof_,
+                    .process = process_,
+                    .addresses = std::move(status.addresses),
+                    .reachable = status.reachable,
+                    .backbone = choices_.backbone,
+                    .up = status.up,
+                    .down = status.down,
+                    .speed = speed_,
+                    .leaves = leaves};
   lock.unlock();
   auto welcome = TRY(ask_peer<Welcome>(node_, *hub_, PeerRoute::hello, hello, stop));
   if (!welcome.taken) return welcome;
@@ -123,9 +138,24 @@ void Greeter::settle(const Result<Welcome>& welcome) {
   told_ = !welcome;
 }
 
+// Beside the hellos, which a slow lookup must not hold up.
+void Greeter::look_out(const std::stop_token& stop) {
+  for (auto retry = first_retry; !stop.stop_requested(); sleep_for(retry, stop)) {
+    std::unique_lock lock(mutex_);
+    const bool was_lost = has_tried_ && !welcome_;
+    tried_.wait_for(lock, stop, lookout_time, [this] { return has_tried_ && !welcome_; });
+    const auto known = term_;
+    lock.unlock();
+    const auto term = find_promoted_hub(node_, link_, proof_, known, choices_.node.private_addresses, stop);
+    lock.lock();
+    term_ = std::max(term_, term);
+    tried_.notify_all();
+    retry = was_lost ? std::min(2 * retry, longest_retry) : first_retry;
+  }
+}
+
 void Greeter::run(const std::stop_token& stop) {
   auto retry = first_retry;
-  auto look_at = clock_now() + lookout_time;
   while (!stop.stop_requested()) {
     const auto located = welcome_ ? Result<>() : locate_hub(stop);
     meet(backbones_);
@@ -135,15 +165,10 @@ void Greeter::run(const std::stop_token& stop) {
     // Two nodes with one key get each other's calls.
     if (!welcome && welcome.error().cause == Cause::input) return node_.close();
     meet(backbones_);
-    if (!welcome || clock_now() > look_at) {
-      look_at = clock_now() + lookout_time;
-      if (find_promoted_hub(node_, link_, term_.value_or(TermIndex()), choices_.node.private_addresses, stop)) {
-        settle(fail(Cause::unreachable, "the hub has moved"));
-        continue;
-      }
-    }
     retry = welcome ? first_retry : std::min(2 * retry, longest_retry);
-    sleep_for(welcome ? Duration(static_cast<std::int64_t>(1000 * welcome->seconds)) : retry, stop);
+    const auto wait = welcome ? Duration(static_cast<std::int64_t>(1000 * welcome->seconds)) : retry;
+    std::unique_lock lock(mutex_);
+    tried_.wait_for(lock, stop, wait, [this, term = term_] { return term_ != term; });
   }
   if (welcome_) std::ignore = say_hello(true, Alarm(farewell_time).token());
 }

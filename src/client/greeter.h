@@ -15,10 +15,10 @@ class Greeter {
   using Welcomed = std::function<void(const Welcome&)>;
 
   // The node and the choices must outlive it. `welcomed` is called on its own thread, which begins at `start`.
-  Greeter(Node& node, Link link, const PeerChoices& choices, Welcomed welcomed);
+  Greeter(Node& node, Link link, const VolunteerKey& key, const PeerChoices& choices, Welcomed welcomed);
   void start();
   // It says farewell.
-  void stop() { thread_ = {}; }
+  void stop();
 
   // Nothing while the hub does not welcome it. It waits a little for the first hello.
   std::optional<Peer> hub(const std::stop_token& stop);
@@ -29,6 +29,7 @@ class Greeter {
 
  private:
   void run(const std::stop_token& stop);
+  void look_out(const std::stop_token& stop);
   Result<> locate_hub(const std::stop_token& stop);
   Result<Welcome> say_hello(std::optional<bool> leaves, const std::stop_token& stop);
   void settle(const Result<Welcome>& welcome);
@@ -39,18 +40,21 @@ class Greeter {
   const PeerChoices& choices_;
   Welcomed welcomed_;
   ProcessId process_;
-  std::optional<TermIndex> term_;
+  BlobHash proof_;
   std::vector<Peer> met_;
   bool told_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable_any tried_;
   bool has_tried_ = false;
+  TermIndex term_;      // the latest that it has seen
+  TermIndex hub_term_;  // of that hub
   std::optional<Peer> hub_;
   std::optional<Welcome> welcome_;
   std::vector<Peer> backbones_;
   double speed_ = 0;
   std::jthread thread_;
+  std::jthread lookout_;
 };
 
 }  // namespace potluck

@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "mesh/hops.h"
 #include "protocol/routes.h"
 
 namespace potluck {
@@ -32,7 +33,7 @@ std::optional<std::string> allowed_url(const Link& link, std::string_view text, 
 }  // namespace
 
 Result<FoundOffer> fetch_offer(Remote& remote) {
-  auto reply = TRY(remote.get(routes::mesh, limits::message_bytes));
+  auto reply = TRY(remote.get_plain(routes::mesh, limits::message_bytes));
   if (reply.status >= 500) return fail(Cause::unreachable, "the hub answers with HTTP status {}", reply.status);
   if (reply.status != 200) return fail(Cause::missing, "the hub offers no peer links");
   auto offer = decode_from_peer<MeshOffer>(reply.body);
@@ -59,20 +60,24 @@ void follow_moves(const Link& link, const std::stop_token& stop) {
   }
 }
 
-bool find_promoted_hub(Node& node, const Link& link, TermIndex known, bool private_addresses,
-                       const std::stop_token& stop) {
+TermIndex find_promoted_hub(Node& node, const Link& link, const BlobHash& proof, TermIndex known,
+                            bool private_addresses, const std::stop_token& stop) {
   std::optional<std::string> best;
-  for (const auto& peer : node.find(hub_name, stop).value_or(std::vector<Peer>())) {
-    const auto notice = node.call(peer, request_of(PeerRoute::hub, {}), limits::reply_bytes, talk_time, stop)
-                            .and_then(decode_from_peer<HubNotice>);
-    if (!notice || !link.owner) continue;
-    const auto holders = holders_of(link.campaign, link.owner, notice->terms);
-    const auto url = allowed_url(link, notice->link, private_addresses);
-    if (!holders || holders->hub.bytes != peer.key.bytes || holders->term <= known || !url) continue;
+  std::mutex mutex;
+  // All at once, as anyone may announce the name and then keep silent.
+  const auto peers = node.find(hub_name, stop).value_or(std::vector<Peer>());
+  std::ignore = each_at_once(link.owner ? peers.size() : 0, [&](std::size_t i) -> Result<> {
+    const auto notice = ask_peer<HubNotice>(node, peers[i], PeerRoute::hub, Named{proof}, stop).value_or(HubNotice());
+    const auto url = allowed_url(link, notice.link, private_addresses);
+    if (!url) return {};
+    const auto holders = holders_of(link.campaign, link.owner, notice.terms);
+    const std::scoped_lock lock(mutex);
+    if (!holders || holders->hub.bytes != peers[i].key.bytes || holders->term <= known) return {};
     known = holders->term;
     best = url;
-  }
-  if (!best) return false;
+    return {};
+  });
+  if (!best) return known;
   log_info(format_text("the owner has promoted another hub, and the campaign goes on at {}", printable(*best)));
   link.detours->move_to(*best);
   const auto path = note_path(link);
@@ -80,7 +85,7 @@ bool find_promoted_hub(Node& node, const Link& link, TermIndex known, bool priva
     return write_file(path, bytes_of(note_start(link) + *best + "\n"));
   });
   if (!saved) log_warning(saved.error().message + ". After a restart, join with the new link.");
-  return true;
+  return known;
 }
 
 }  // namespace potluck

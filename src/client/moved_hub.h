@@ -18,8 +18,8 @@ Result<FoundOffer> fetch_offer(Remote& remote);
 void follow_moves(const Link& link, const std::stop_token& stop);
 
 // Asks the DHT for a hub in a later term than `known`, as the owner's signatures show. If there is one, the link leads
-// there from now on.
-bool find_promoted_hub(Node& node, const Link& link, TermIndex known, bool private_addresses,
-                       const std::stop_token& stop);
+// there from now on. Yields the latest term.
+TermIndex find_promoted_hub(Node& node, const Link& link, const BlobHash& proof, TermIndex known,
+                            bool private_addresses, const std::stop_token& stop);
 
 }  // namespace potluck

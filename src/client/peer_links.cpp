@@ -32,7 +32,7 @@ class RunningLinks final : public PeerLinks {
         slices_(format_, choices_.folder / "slices"),
         swarm_(*node_, pieces_, std::bind_front(&RunningLinks::make_origin, this), choices_.label),
         aggregator_(campaign.graph, format_, slices_, *node_, key),
-        greeter_(*node_, link, choices_, std::bind_front(&RunningLinks::prune, this)) {
+        greeter_(*node_, link, key, choices_, std::bind_front(&RunningLinks::prune, this)) {
     node_->serve(std::bind_front(&RunningLinks::handle, this));
     greeter_.start();
   }

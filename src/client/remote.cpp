@@ -11,6 +11,7 @@ namespace {
 
 constexpr long needs_key = 401;
 constexpr long withheld = 403;
+constexpr long misdirected = 421;
 constexpr std::uint64_t credit_bytes = 256 * limits::MiB;
 
 }  // namespace
@@ -95,6 +96,10 @@ Result<Bytes> Remote::body_of(HttpReply reply, std::string_view what) const {
   if (reply.status == 404) return fail(Cause::missing, "the hub at {} does not have {}", link_.host, what);
   if (reply.status == withheld && reply.header("content-type").starts_with("text/plain")) {
     return fail(Cause::unreachable, "the hub at {} withholds {}: {}", link_.host, what,
+                printable(shortened(trimmed(text_of(reply.body)), limits::note_bytes)));
+  }
+  if (reply.status == misdirected && reply.header("content-type").starts_with("text/plain")) {
+    return fail(Cause::unreachable, "{} answers: {}", link_.host,
                 printable(shortened(trimmed(text_of(reply.body)), limits::note_bytes)));
   }
   if (reply.status == 503) {

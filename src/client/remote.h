@@ -45,11 +45,11 @@ class Remote : public BlobSource {
   // As for a Bulk: where `open` puts a blob that may be large.
   void use_scratch(std::filesystem::path scratch) { scratch_ = std::move(scratch); }
 
-  // A part of a blob that anyone may have, unchecked, from the hub or a mirror and never from peers. A `size` of 0 is
-  // for all of a blob of up to `max_bytes`.
+  // A part of a blob that anyone may have, unchecked, from the hub itself. A `size` of 0 is for all of a blob of up to
+  // `max_bytes`, which may come from a mirror too.
   Result<Bytes> read_piece(const BlobHash& hash, std::uint64_t offset, std::uint64_t size, std::uint64_t max_bytes);
   // Whatever the hub answers, never sealed.
-  Result<HttpReply> get(std::string_view route, std::uint64_t max_bytes) {
+  Result<HttpReply> get_plain(std::string_view route, std::uint64_t max_bytes) {
     return send_plain(route, {.max_bytes = max_bytes});
   }
 

@@ -186,6 +186,7 @@ void Hub::handle_sum(const JobOutcome& outcome, Time now) {
        true);
   for (const auto slot : outcome.lost) pacer_->reopen(open_round_.extract(slot).mapped().unit());
   closing_ = false;
+  amending_since_.reset();
   askers_due_ = now;
   release_held();
 }

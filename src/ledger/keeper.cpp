@@ -121,8 +121,10 @@ Keeper::Written Keeper::perform(const KeepJob& job) {
   }
   if (unrecorded_) return fail(Cause::disk, "the last step is yet to be written");
   if (const auto after = unit.after(); after && campaign_.manifest.audits()) {
-    const auto kind = TRY(ledger_.find_blob(*after)).value_or(BlobListing()).kind;
-    if (kind != BlobKind::contribution && kind != BlobKind::scattered) {
+    const auto [kind, merged] = TRY(ledger_.find_blob(*after)).value_or(BlobListing());
+    // The peers that held an older one may have gone.
+    const bool recent = merged.value + 2 >= chain_.round().value;
+    if (kind != BlobKind::contribution && !(kind == BlobKind::scattered && recent)) {
       return fail(Cause::cancelled, "the result that it builds on never arrived, so nobody could audit it");
     }
   }

@@ -12,8 +12,8 @@ Keeper::Written Keeper::perform(const SumJob& job) {
   for (const auto& [merged, submission] : std::views::zip(job.details.merged, std::views::values(open_round_))) {
     if (!submission.scattered || merged.scale == 0) continue;
     addends.push_back({.submission = &submission,
-                        .scale = static_cast<float>(merged.scale),
-                        .factors = factors_of(submission.profile, merged.clip, job.details.usual)});
+                       .scale = static_cast<float>(merged.scale),
+                       .factors = factors_of(submission.profile, merged.clip, job.details.usual)});
     summed.slots.push_back(submission.unit().slot);
   }
   const auto& slices = stepper_.uploads().slices();
@@ -21,7 +21,7 @@ Keeper::Written Keeper::perform(const SumJob& job) {
   auto lost = TRY(sum_by_peers_(addends, writer));
   if (lost.empty()) {
     summed.blob = TRY(blobs_.put(writer.bytes()));
-    TRY(ledger_.transaction([&] { return list_blobs({summed.blob}, BlobKind::contribution); }));
+    TRY(ledger_.transaction([&] { return list_blobs({summed.blob}, BlobKind::sum); }));
     return JobOutcome{.by_peers = std::move(summed)};
   }
   TRY(ledger_.transaction([&]() -> Result<> {

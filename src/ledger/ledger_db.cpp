@@ -160,6 +160,21 @@ Result<std::map<VolunteerKey, Contributor>> LedgerDb::contributors() {
   return found;
 }
 
+Result<> LedgerDb::remove_credit(const VolunteerKey& key, std::uint64_t tokens) {
+  TRY(database_.run("UPDATE contributors SET units = units - 1, tokens = tokens - ? WHERE key = ?",
+                    {tokens, ByteView(key.bytes)}));
+  return database_.run("DELETE FROM contributors WHERE key = ? AND units = 0", {ByteView(key.bytes)});
+}
+
+Result<> LedgerDb::remove_release(std::uint64_t number) {
+  return database_.run("DELETE FROM released WHERE number = ?", {number});
+}
+
+Result<> LedgerDb::remove_entries(EntryIndex from) {
+  TRY(database_.run("DELETE FROM details WHERE position >= ?", {from.value}));
+  return database_.run("DELETE FROM entries WHERE position >= ?", {from.value});
+}
+
 void LedgerDb::empty_log() { std::ignore = database_.run("PRAGMA wal_checkpoint(TRUNCATE)"); }
 
 Result<> LedgerDb::probe() { return database_.run("UPDATE upkeep SET probes = probes + 1"); }

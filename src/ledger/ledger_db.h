@@ -7,7 +7,7 @@
 namespace potluck {
 
 // A contribution that is `scattered` lies with peers, until an audit or a heal recalls it.
-enum class BlobKind : std::uint8_t { data = 1, checkpoint, step, contribution, draft, brief, scattered };
+enum class BlobKind : std::uint8_t { sum = 0, data, checkpoint, step, contribution, draft, brief, scattered };
 
 // A blob that volunteers may fetch; if it is a draft, only trusted ones.
 // It is pruned once the oldest checkpoint kept is later than `needed_until`.
@@ -52,6 +52,11 @@ class LedgerDb {
   Result<> erase_name(const VolunteerKey& key);
   Result<> add_credit(const VolunteerKey& key, std::uint64_t tokens, RoundIndex round);
   Result<std::map<VolunteerKey, Contributor>> contributors();
+
+  // For a backbone, whose latest entries the owner may disown. Their credit and releases go first.
+  Result<> remove_credit(const VolunteerKey& key, std::uint64_t tokens);
+  Result<> remove_release(std::uint64_t number);
+  Result<> remove_entries(EntryIndex from);
 
   // So that what was erased is in no file, unless a reader is in the way, in which case later writes cover it.
   void empty_log();

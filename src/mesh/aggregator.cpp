@@ -47,8 +47,10 @@ Result<Bytes> Aggregator::call(const Peer& peer, ByteView request, std::uint64_t
                                const std::stop_token& stop) {
   if (peer.key == self_) return handle(self_, true, request, stop);
   const auto route = route_of(request);
-  const bool works = route == PeerRoute::take || route == PeerRoute::sum || route == PeerRoute::mean;
-  return calls_.call(peer, request, max_bytes, works ? work_time : slice_time, stop);
+  auto patience =
+      route == PeerRoute::take || route == PeerRoute::sum || route == PeerRoute::mean ? work_time : slice_time;
+  if (route == PeerRoute::holdings || route == PeerRoute::order) patience = talk_time;
+  return calls_.call(peer, request, max_bytes, patience, stop);
 }
 
 Result<SliceStore::Held> Aggregator::hold(const Parcel& parcel, const Peer& holder, const std::stop_token& stop) {
@@ -74,7 +76,12 @@ Result<Bytes> Aggregator::take(const Stretch& stretch, const std::stop_token& st
   };
   const auto held = TRY(hold(stretch.parcel, holder, stop).transform_error(blame));
   const auto source = [&](std::size_t slice) { return slice < stretch.first ? std::nullopt : std::optional(0U); };
-  const auto visit = [&](std::uint32_t, std::size_t slice) { return pull(*held, stretch.parcel, holder, slice, stop); };
+  // Before the hub's patience ends, or it would blame this aggregator.
+  const auto deadline = clock_now() + work_time - 3 * slice_time;
+  const auto visit = [&](std::uint32_t, std::size_t slice) -> Result<> {
+    if (clock_now() > deadline) return fail(Cause::missing, "its holder is too slow");
+    return pull(*held, stretch.parcel, holder, slice, stop);
+  };
   TRY(each_slice_by_peer(stretch.end, source, visit).transform_error(blame));
   Profiler profiler(graph_);
   std::vector<float> values;
@@ -120,7 +127,7 @@ Result<Bytes> Aggregator::handle(const VolunteerKey& from, bool from_hub, ByteVi
     return route == PeerRoute::sum ? work->packed_sum(wanted, stop) : work->mean(wanted, stop);
   }
   if (from_hub && route == PeerRoute::holdings)
-    return encode_for_peer(store_.holdings(TRY(decode_from_peer<Named>(body)).hash));
+    return encode_for_peer(store_.holdings(TRY(decode_from_peer<Stretch>(body)).parcel));
   if (from_hub && route == PeerRoute::order)
     return take_order(TRY(decode_from_peer<SumOrder>(body))).transform([] { return Bytes(); });
   return fail(Cause::failed, "it has no such route for that key");

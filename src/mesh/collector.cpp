@@ -9,6 +9,7 @@ namespace {
 
 // Aggregators that are tried in a failed one's place, before the hub.
 constexpr std::size_t most_stand_ins = 2;
+constexpr std::size_t most_undelivered = 4;  // of one key
 
 std::uint32_t first_of(const Directory::Placement& placement, std::size_t index) {
   return index == 0 ? 0 : placement[index - 1].end;
@@ -67,19 +68,28 @@ Result<> Collector::check_hash(const Scattered& scattered, const std::stop_token
   return fail(Cause::damaged, "it does not match its hash");
 }
 
+Result<> Collector::begin(const Claim& claim, const Parcel& parcel) {
+  const std::scoped_lock lock(mutex_);
+  const auto& key = std::get<VolunteerKey>(claim);
+  std::size_t undelivered = 0;
+  for (auto each = scattered_.lower_bound({key, {}, 0});
+       each != scattered_.end() && std::get<VolunteerKey>(each->first) == key; ++each) {
+    undelivered += each->second.delivered ? 0 : 1;
+  }
+  if (scattered_.contains(claim) ? scattered_.at(claim).parcel != parcel : undelivered >= most_undelivered)
+    return fail(Cause::failed, "this key has scattered other results, and has not delivered them");
+  if (!under_way_.insert(claim).second) return fail(Cause::failed, "it is being scattered already");
+  scattered_[claim].parcel = parcel;
+  return {};
+}
+
 Result<> Collector::scatter(const Submission& submission, const std::stop_token& stop) {
-  const auto& lease = submission.contribution.lease.signature;
+  const auto claim = claim_of(submission);
+  const auto began = clock_now();
   Scattered scattered{.parcel = {submission.contribution.payload, submission.unit().round},
                       .holder = peer_of(submission.volunteer()),
-                      .placement = TRY(directory_.place(submission.volunteer(), clock_now()))};
-  {
-    const std::scoped_lock lock(mutex_);
-    // One payload for each lease, or a stranger could fill the aggregators' disks.
-    if (scattered_.contains(lease) && scattered_.at(lease).parcel != scattered.parcel)
-      return fail(Cause::failed, "another result for this lease is scattered");
-    if (!under_way_.insert(lease).second) return fail(Cause::failed, "it is being scattered already");
-    scattered_[lease].parcel = scattered.parcel;
-  }
+                      .placement = TRY(directory_.place(submission.volunteer(), began))};
+  TRY(begin(claim, scattered.parcel));
   auto done = settle(scattered, nullptr, stop).and_then([&](const std::vector<ProfilePart>& parts) -> Result<> {
     Profiler profiler(graph_);
     for (std::size_t i = 0; i < parts.size(); ++i) {
@@ -91,18 +101,20 @@ Result<> Collector::scatter(const Submission& submission, const std::stop_token&
     return check_hash(scattered, stop);
   });
   const std::scoped_lock lock(mutex_);
-  under_way_.erase(lease);
-  if (done) scattered_[lease] = std::move(scattered);
+  under_way_.erase(claim);
+  scattered.took = clock_now() - began;
+  if (done) scattered_[claim] = std::move(scattered);
   return done;
 }
 
 std::optional<Profile> Collector::profile_of(const Submission& submission) {
   const std::scoped_lock lock(mutex_);
-  const auto found = scattered_.find(submission.contribution.lease.signature);
+  const auto found = scattered_.find(claim_of(submission));
   if (found == scattered_.end() || found->second.placement.empty() ||
       found->second.parcel.ref != submission.contribution.payload) {
     return std::nullopt;
   }
+  found->second.delivered = true;
   return found->second.profile;
 }
 

@@ -18,7 +18,7 @@ class Collector {
 
   // Returns once aggregators have all of its slices, and have checked them as a hub would.
   Result<> scatter(const Submission& submission, const std::stop_token& stop);
-  // Nothing unless that has succeeded.
+  // For when it is delivered. Nothing unless that has succeeded.
   std::optional<Profile> profile_of(const Submission& submission);
   // Of units from before this round.
   void forget_before(RoundIndex round);
@@ -27,21 +27,31 @@ class Collector {
   Result<std::vector<std::uint32_t>> sum(std::span<const Addend> addends, ExactSumWriter& writer,
                                          const std::stop_token& stop);
 
-  // Puts a scattered contribution together again, from whoever has its slices. `scratch` is as for a Bulk.
-  Result<Bulk> recall(const BlobHash& hash, const fs::path& scratch, const std::stop_token& stop);
+  // Puts a scattered contribution together again, from aggregators and else its `maker`. `scratch` is as for a Bulk.
+  Result<Bulk> recall(const Parcel& parcel, const VolunteerKey& maker, const fs::path& scratch,
+                      const std::stop_token& stop);
 
  private:
   using Placement = Directory::Placement;
+
+  // One payload for each, as a stranger can have any number of leases for one slot, and would fill aggregators' disks.
+  using Claim = std::tuple<VolunteerKey, RoundIndex, std::uint32_t>;
+  static Claim claim_of(const Submission& submission) {
+    return {submission.volunteer(), submission.unit().round, submission.unit().slot};
+  }
 
   struct Scattered {
     Parcel parcel;
     Peer holder;
     Placement placement;
     Profile profile;
+    Duration took{0};
+    bool delivered = false;
   };
 
   // collector.cpp
   Peer peer_of(const VolunteerKey& key) const;
+  Result<> begin(const Claim& claim, const Parcel& parcel);
   void give_up_on(const VolunteerKey& key, const Error& error);
   Result<std::vector<ProfilePart>> settle(Scattered& scattered, const std::set<VolunteerKey>* failed,
                                           const std::stop_token& stop);
@@ -54,9 +64,8 @@ class Collector {
                   const std::stop_token& stop);
 
   // collector_recall.cpp
-  using Holders = std::vector<std::pair<Peer, Stretch>>;
-  Result<Bulk> assemble(const Parcel& parcel, const Holders& holders, const fs::path& scratch,
-                        const std::stop_token& stop);
+  using Whereabouts = std::vector<std::pair<Peer, Stretch>>;
+  Whereabouts locate(const Parcel& parcel, const VolunteerKey& maker, const std::stop_token& stop);
 
   const Graph& graph_;
   const PayloadFormat& format_;
@@ -65,8 +74,8 @@ class Collector {
   VolunteerKey hub_;
   std::uint64_t orders_ = ByteReader(unpredictable<ProcessId>().bytes).read<std::uint32_t>();
   std::mutex mutex_;
-  std::set<Signature> under_way_;             // by their leases
-  std::map<Signature, Scattered> scattered_;  // likewise
+  std::set<Claim> under_way_;
+  std::map<Claim, Scattered> scattered_;
 };
 
 }  // namespace potluck

@@ -1,4 +1,5 @@
 // How a hub gathers a round's sum, around the aggregators that fail.
+#include "base/alarm.h"
 #include "mesh/collector.h"
 
 namespace potluck {
@@ -6,6 +7,7 @@ namespace {
 
 // After these, all that is scattered is done again.
 constexpr int most_attempts = 8;
+constexpr Duration spare_time = std::chrono::seconds(60);
 
 }  // namespace
 
@@ -64,8 +66,7 @@ Result<> Collector::gather(const SumOrder& order, bool flat, ExactSumWriter& wri
     const SumCall call{order.number, static_cast<std::uint32_t>(slice), flat ? 0 : hops.last()};
     std::vector<Fixed> sum(format_.slices()[slice].count);
     for (const auto peer : hops.holders(call.hop)) {
-      auto packed =
-          own_.call(order.peers[peer], request_for(PeerRoute::sum, call), packed_sum_bytes(sum.size()), stop);
+      auto packed = own_.call(order.peers[peer], request_for(PeerRoute::sum, call), packed_sum_bytes(sum.size()), stop);
       if (packed && !add_packed(*packed, weight, sum)) packed = fail(Cause::damaged, "its sum is not valid");
       if (!packed) return call.hop == 0 ? blame(peer, packed.error()) : std::unexpected(packed.error());
     }
@@ -85,7 +86,7 @@ Result<std::vector<std::uint32_t>> Collector::sum(std::span<const Addend> addend
   {
     const std::scoped_lock lock(mutex_);
     for (const auto& addend : addends) {
-      all.push_back(scattered_[addend.submission->contribution.lease.signature]);
+      all.push_back(scattered_[claim_of(*addend.submission)]);
       if (all.back().placement.empty()) lost.push_back(addend.submission->unit().slot);
     }
   }
@@ -96,10 +97,12 @@ Result<std::vector<std::uint32_t>> Collector::sum(std::span<const Addend> addend
     if (stop.stop_requested()) return fail(Cause::cancelled, "cancelled");
     flat = flat || failed.empty();
     std::ignore = each_at_once(all.size(), [&](std::size_t i) -> Result<> {
-      const bool settled = settle(all[i], &failed, stop).has_value();
+      // The whole round waits, so a holder gets little more time than it took before.
+      const Alarm alarm(2 * all[i].took + spare_time, stop);
+      const bool settled = settle(all[i], &failed, alarm.token()).has_value();
       const std::scoped_lock lock(mutex_);
       const auto& submission = *addends[i].submission;
-      scattered_[submission.contribution.lease.signature].placement = settled ? all[i].placement : Placement();
+      scattered_[claim_of(submission)].placement = settled ? all[i].placement : Placement();
       if (!settled) lost.push_back(submission.unit().slot);
       return {};
     });

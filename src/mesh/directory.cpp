@@ -127,11 +127,12 @@ std::optional<Peer> Directory::find(const VolunteerKey& key, Time now) {
   return Peer{key, found->second.hello.addresses};
 }
 
-std::vector<Peer> Directory::everyone(Time now) {
+std::vector<Peer> Directory::aggregators(Time now) {
   const std::scoped_lock lock(mutex_);
-  replan(now);
   std::vector<Peer> all;
-  for (const auto& key : keys_) all.push_back({key, peers_.at(key).hello.addresses});
+  for (const auto& [key, listing] : peers_) {
+    if (listing.may_aggregate && now <= listing.until) all.push_back({key, listing.hello.addresses});
+  }
   return all;
 }
 

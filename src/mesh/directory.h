@@ -27,7 +27,7 @@ class Directory {
   // All but its rounds.
   Welcome greet(const VolunteerKey& key, const Hello& hello, bool may_aggregate, Time now);
   std::optional<Peer> find(const VolunteerKey& key, Time now);
-  std::vector<Peer> everyone(Time now);  // those that may aggregate first
+  std::vector<Peer> aggregators(Time now);  // all that may hold slices
 
   // It has failed as an aggregator, and is left out for a while.
   void rest(const VolunteerKey& key, Time now);

@@ -7,6 +7,7 @@
 namespace potluck {
 
 enum class PeerRoute : std::uint8_t {
+  none = 0,
   // At the hub.
   hello = 1,
   hub = 2,
@@ -46,7 +47,13 @@ struct MeshOffer {
   }
 };
 
+// Anyone who finds a peer's port learns its protocols, and must not learn an unlisted campaign's link by them.
+inline BlobHash proof_of_link(const CampaignId& campaign, const VolunteerKey& caller) {
+  return hash_of(bytes_of(format_text("potluck/1/peer {} {}", campaign.hex(), caller.hex())));
+}
+
 struct Hello {
+  BlobHash proof;
   ProcessId process;
   std::vector<std::string> addresses;
   bool reachable = false;
@@ -57,6 +64,7 @@ struct Hello {
   std::optional<bool> leaves;
 
   void fields(auto& field) {
+    field("proof", proof);
     field("process", process);
     field("addresses", addresses, Range{0, Peer::most_addresses});
     field("reachable", reachable);
@@ -157,7 +165,7 @@ struct Parcel {
   bool operator==(const Parcel&) const = default;
 };
 
-// Consecutive slices of one. For `head` they are none, and for `slice` one.
+// Consecutive slices of one. For `head` and `holdings` they are none, and for `slice` one.
 struct Stretch {
   Parcel parcel;
   std::uint32_t first = 0;

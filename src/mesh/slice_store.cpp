@@ -30,9 +30,10 @@ std::optional<Parcel> parcel_of(const fs::path& path) {
   return Parcel{{*hash, *root, *bytes}, {*round}};
 }
 
-std::uint64_t disk_bytes(const fs::path& path) {
+struct stat status_of(const fs::path& path) {
   struct stat status{};
-  return ::stat(path.c_str(), &status) == 0 ? 512 * static_cast<std::uint64_t>(status.st_blocks) : 0;
+  ::stat(path.c_str(), &status);
+  return status;
 }
 
 }  // namespace
@@ -41,6 +42,7 @@ HeldPayload::HeldPayload(const PayloadFormat& format, const Parcel& parcel, fs::
     : format_(format),
       round_(parcel.round),
       path_(std::move(path)),
+      inode_(status_of(path_).st_ino),
       bytes_(std::move(bytes)),
       parts_(format.parts_of(bytes_.bytes())),
       states_(format.slices().size(), whole ? State::present : State::unknown) {}
@@ -67,6 +69,9 @@ Result<> HeldPayload::keep(std::size_t index, const Fetch& fetch) {
   const auto bytes = TRY(fetch(place.size()));
   if (bytes.size() != place.size()) return fail(Cause::damaged, "slice {} has the wrong size", index);
   const Descriptor file(::open(path_.c_str(), O_WRONLY | O_CLOEXEC));
+  // `put` may have replaced it with one that is whole, and is read unchecked.
+  if (struct stat status{}; file && (::fstat(file.get(), &status) != 0 || status.st_ino != inode_))
+    return fail(Cause::missing, "this peer has made that payload itself");
   if (!file || ::lseek(file.get(), place.data() - bytes_.bytes().data(), SEEK_SET) < 0 || !write_all(file.get(), bytes))
     return cannot_write(path_);
   if (is_sound(index)) return {};
@@ -74,6 +79,7 @@ Result<> HeldPayload::keep(std::size_t index, const Fetch& fetch) {
 }
 
 Result<> HeldPayload::obtain(std::size_t index, const Fetch& fetch, const std::stop_token& stop) {
+  if (has(index)) return {};
   {
     std::unique_lock lock(mutex_);
     if (!settled_.wait(lock, stop, [&] { return states_[index] != State::busy; }))
@@ -110,8 +116,8 @@ Result<SliceStore::Held> SliceStore::open(const Parcel& parcel, bool whole) {
 
 Result<> SliceStore::put(const Parcel& parcel, ByteView payload) {
   TRY(make_folder(folder_));
-  TRY(write_file(path_of(parcel), payload, {.durable = false}));
   const std::scoped_lock lock(mutex_);
+  TRY(write_file(path_of(parcel), payload, {.durable = false}));
   return open(parcel, true).transform([](const Held&) {});
 }
 
@@ -131,22 +137,18 @@ Result<SliceStore::Held> SliceStore::find(const Parcel& parcel) {
   return open(parcel, false);
 }
 
-Holdings SliceStore::holdings(const BlobHash& hash) {
-  Holdings found;
-  for (const auto& path : list_folder(folder_)) {
-    const auto parcel = parcel_of(path).value_or(Parcel());
-    const auto held = parcel.ref.hash == hash ? find(parcel).value_or(nullptr) : nullptr;
-    auto& stretches = found.stretches;
-    for (std::uint32_t i = 0; held && i < format_.slices().size(); ++i) {
-      if (!held->has(i)) continue;
-      if (!stretches.empty() && stretches.back().parcel == parcel && stretches.back().end == i) {
-        ++stretches.back().end;
-      } else if (stretches.size() < Holdings::most_stretches) {
-        stretches.push_back({.parcel = parcel, .first = i, .end = i + 1});
-      }
+Holdings SliceStore::holdings(const Parcel& parcel) {
+  std::vector<Stretch> stretches;
+  const auto held = find(parcel).value_or(nullptr);
+  for (std::uint32_t i = 0; held && i < format_.slices().size(); ++i) {
+    if (!held->has(i)) continue;
+    if (!stretches.empty() && stretches.back().end == i) {
+      ++stretches.back().end;
+    } else if (stretches.size() < Holdings::most_stretches) {
+      stretches.push_back({.parcel = parcel, .first = i, .end = i + 1});
     }
   }
-  return found;
+  return {std::move(stretches)};
 }
 
 void SliceStore::prune(RoundIndex oldest, RoundIndex round, std::uint64_t room_bytes) {
@@ -156,7 +158,7 @@ void SliceStore::prune(RoundIndex oldest, RoundIndex round, std::uint64_t room_b
   }
   std::uint64_t bytes = 0;
   for (const auto& [made, path] : newest_first) {
-    bytes += disk_bytes(path);
+    bytes += 512 * static_cast<std::uint64_t>(status_of(path).st_blocks);
     if (made + open_rounds >= round.value) continue;
     const std::scoped_lock lock(mutex_);
     open_.erase(path);

@@ -35,6 +35,7 @@ class HeldPayload {
   const PayloadFormat& format_;
   RoundIndex round_;
   fs::path path_;
+  std::uint64_t inode_;
   Bulk bytes_;
   PayloadParts parts_;
   std::mutex mutex_;
@@ -55,7 +56,7 @@ class SliceStore {
   // Makes room for its slices, unless there is some.
   Result<Held> begin(const Parcel& parcel, ByteView head);
   Result<Held> find(const Parcel& parcel);
-  Holdings holdings(const BlobHash& hash);
+  Holdings holdings(const Parcel& parcel);
 
   // Forgets what no heal can reach, and then the oldest, until the rest fits. The open `round` keeps what it may need.
   void prune(RoundIndex oldest, RoundIndex round, std::uint64_t room_bytes);

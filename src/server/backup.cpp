@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/json.h"
+#include "base/log.h"
 #include "protocol/sealed.h"
 #include "server/offload.h"
 
@@ -62,7 +63,12 @@ class Copier {
     const auto text = TRY(read_file(from_ / "manifest.json", limits::manifest_bytes));
     const auto campaign = TRY(Campaign::parse(std::string(text_of(text))));
     copied_ = {.id = campaign.id, .name = campaign.manifest.name};
-    for (const auto& shard : campaign.manifest.data.holdout) TRY(copy_blob("restricted", shard.hash));
+    // A promoted backbone may never have had them.
+    if (!list_folder(from_ / "restricted").empty()) {
+      for (const auto& shard : campaign.manifest.data.holdout) TRY(copy_blob("restricted", shard.hash));
+    } else if (!campaign.manifest.data.holdout.empty()) {
+      log_warning(format_text("{} has no held-out data, so neither has its copy", from_.string()));
+    }
     TRY(copy_keyring());
     // Before the ledger, so that the chronicle is not ahead of it.
     for (const char* name : {"page.db", "chronicle.db"}) {

@@ -129,7 +129,6 @@ CampaignShell::CampaignShell(HttpServer& server, std::unique_ptr<Books> books, R
   books_->keeper.sum_with([mesh](std::span<const Addend> addends, ExactSumWriter& writer) {
     return mesh->collector().sum(addends, writer, mesh->closing());
   });
-  mesh->serve(on_server([this](const std::function<void(Hub&)>& task) { task(hub_); }));
 }
 
 CampaignShell::~CampaignShell() {
@@ -179,6 +178,9 @@ void CampaignShell::handle_hangup(Exchange exchange) {
 }
 
 void CampaignShell::handle_tick() {
+  // No sooner, as another thread may have made this shell, and may yet drop it.
+  if (books_->mesh && !books_->mesh->is_serving())
+    books_->mesh->serve(on_server([this](const std::function<void(Hub&)>& task) { task(hub_); }));
   hub_.members().set_date(static_cast<std::uint64_t>(std::time(nullptr)));
   for (auto& action : hub_.advance(clock_now())) std::visit([this](auto& each) { perform(std::move(each)); }, action);
   allowance_.keep();
@@ -259,6 +261,10 @@ void CampaignShell::perform(Job job) {
     hub_.handle_done(outcome, clock_now());
     if (books_->offload && outcome.deed && outcome.deed->entry.has_checkpoint())
       books_->offload->tidy(outcome.deed->entry.round);
+    if (const auto* round = outcome.deed ? std::get_if<RoundDetails>(&outcome.deed->details) : nullptr;
+        round != nullptr && books_->mesh) {
+      books_->mesh->secure_audits(*round);
+    }
     // A hub may keep many finished campaigns.
     if (!outcome.deed || !hub_.chain().ended()) return;
     evaluator_.rest();

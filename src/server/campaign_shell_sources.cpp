@@ -60,7 +60,8 @@ void CampaignShell::handle_absent_blob(Exchange exchange, const BlobHash& hash, 
                                             : HttpResponse::text(503, "The hub cannot reach its bucket."));
   });
   if (in_bucket) return books_->offload->bring(hash, done);
-  if (books_->mesh && books_->mesh->bring(hash, done)) return;
+  // Or anyone could have the hub fetch all that peers have spared it.
+  if (books_->mesh && caller && hub_.members().is_trusted(*caller)) return books_->mesh->bring(hash, done);
   respond(exchange, get("blobs/" + hash.hex(), caller));
 }
 

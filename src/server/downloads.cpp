@@ -105,9 +105,11 @@ Result<HttpResponse> Downloads::blob(const BlobHash& hash, Hub& hub, std::option
   if (listing->kind != BlobKind::data) hub.handle_download(listing->needed_until, clock_now());
   // Steps still go out, so that those who are here do not fall behind and need a checkpoint.
   if (listing->kind != BlobKind::step && hub.budget().spent()) return over_budget();
-  if (listing->kind == BlobKind::contribution || listing->kind == BlobKind::scattered ||
-      listing->kind == BlobKind::draft)
+  // Only what volunteers train with counts as their traffic.
+  if (listing->kind != BlobKind::data && listing->kind != BlobKind::checkpoint && listing->kind != BlobKind::step &&
+      listing->kind != BlobKind::brief) {
     return response;
+  }
   return counted(std::move(response), hub, listing->kind != BlobKind::step);
 }
 

@@ -11,7 +11,6 @@ namespace {
 
 constexpr Duration glance_time{50};
 constexpr std::size_t most_lists = 256;
-constexpr std::size_t most_recalls = 64;
 
 // The first campaign to ask has it, also after an amendment.
 bool claim_port(const CampaignId& campaign) {
@@ -71,6 +70,7 @@ HubMesh::HubMesh(std::shared_ptr<const CampaignFolder> folder, std::unique_ptr<N
 
 void HubMesh::serve(Post post) {
   post_ = std::move(post);
+  serving_since_ = clock_now();
   node_->serve(std::bind_front(&HubMesh::handle, this));
 }
 
@@ -95,8 +95,13 @@ Result<Bytes> HubMesh::handle(const VolunteerKey& from, ByteView request, const 
   const auto route = route_of(request);
   const auto body = body_in(request);
   if (body.size() > limits::message_bytes) return fail(Cause::failed, "it is too long");
-  if (route == PeerRoute::hub) return encode_for_peer(HubNotice{link_, folder_->terms});
-  if (route == PeerRoute::hello) return handle_hello(from, TRY(decode_from_peer<Hello>(body)), stop);
+  const auto proof = proof_of_link(folder_->campaign.id, from);
+  if (route == PeerRoute::hub && TRY(decode_from_peer<Named>(body)).hash == proof)
+    return encode_for_peer(HubNotice{link_, folder_->terms});
+  if (route == PeerRoute::hello) {
+    if (const auto hello = TRY(decode_from_peer<Hello>(body)); hello.proof == proof)
+      return handle_hello(from, hello, stop);
+  }
   if (!directory_.find(from, clock_now())) return fail(Cause::unreachable, "the hub has had no hello from that key");
   if (route == PeerRoute::pieces) return handle_pieces(TRY(decode_from_peer<Named>(body)).hash);
   if (route == PeerRoute::scatter) return handle_scatter(from, body, stop);
@@ -109,12 +114,11 @@ Result<Bytes> HubMesh::handle(const VolunteerKey& from, ByteView request, const 
 
 Result<Bytes> HubMesh::handle_hello(const VolunteerKey& from, const Hello& hello, const std::stop_token& stop) {
   const bool by_invitation = folder_->campaign.manifest.trust.admission == Admission::invite;
-  const auto [refusal, may_aggregate, round, oldest_round] = TRY(ask_hub(
+  const auto [refusal, trusted, invited, round, oldest_round] = TRY(ask_hub(
       [=](Hub& hub) {
         const auto& members = hub.members();
-        return std::tuple(members.refusal_of(from),
-                          members.is_trusted(from) || (by_invitation && members.is_invited(from)), hub.chain().round(),
-                          hub.oldest_round());
+        return std::tuple(members.refusal_of(from), members.is_trusted(from), members.is_invited(from),
+                          hub.chain().round(), hub.oldest_round());
       },
       stop));
   if (refusal) return fail(Cause::failed, "{}", refusal->message);
@@ -122,27 +126,24 @@ Result<Bytes> HubMesh::handle_hello(const VolunteerKey& from, const Hello& hello
     collector_.forget_before({round.value - std::min<std::uint64_t>(round.value, 1)});
     slices_.prune(oldest_round, round, UINT64_MAX);
   }
-  auto welcome = directory_.greet(from, hello, may_aggregate, clock_now());
+  auto welcome = directory_.greet(from, hello, trusted || (by_invitation && invited), clock_now());
+  welcome.computes = welcome.computes || trusted;  // errands come only to those who ask for work
   welcome.round = round;
   welcome.oldest_round = oldest_round;
   return encode_for_peer(welcome);
 }
 
-std::optional<BlobKind> HubMesh::kind_of(const BlobHash& blob) {
+Result<> HubMesh::read_ledger(const std::function<Result<>(LedgerDb&)>& read) {
   const std::scoped_lock lock(ledger_mutex_);
-  if (!ledger_) {
-    auto opened = LedgerDb::open(folder_->ledger_path(), Database::Mode::read);
-    if (!opened) return std::nullopt;
-    ledger_.emplace(*std::move(opened));
-  }
-  const auto listing = ledger_->find_blob(blob).value_or(std::nullopt);
-  return listing ? std::optional(listing->kind) : std::nullopt;
+  return read(ledger_ ? *ledger_ : ledger_.emplace(TRY(LedgerDb::open(folder_->ledger_path(), Database::Mode::read))));
 }
 
 Result<Bytes> HubMesh::handle_pieces(const BlobHash& blob) {
-  const auto kind = kind_of(blob);
-  if (kind != BlobKind::data && kind != BlobKind::checkpoint && kind != BlobKind::step)
+  TRY(read_ledger([&](LedgerDb& ledger) -> Result<> {
+    const auto kind = TRY(ledger.find_blob(blob)).value_or(BlobListing{BlobKind::draft}).kind;
+    if (kind == BlobKind::data || kind == BlobKind::checkpoint || kind == BlobKind::step) return {};
     return fail(Cause::missing, "peers do not carry that");
+  }));
   const std::scoped_lock lock(lists_mutex_);
   if (lists_.contains(blob)) return lists_.at(blob);
   const auto bulk = Bulk::of_file(folder_->blobs().path_of(blob));
@@ -159,21 +160,6 @@ Result<Bytes> HubMesh::handle_scatter(const VolunteerKey& from, ByteView envelop
   if (!submission || submission->volunteer() != from) return fail(Cause::failed, "the hub would not take it now");
   TRY(collector_.scatter(*submission, stop));
   return Bytes();
-}
-
-Result<Bulk> HubMesh::recall(const BlobHash& hash) {
-  if (kind_of(hash) != BlobKind::scattered) return fail(Cause::missing, "there is no blob {}", hash.brief());
-  return collector_.recall(hash, folder_->scratch_path(), closing());
-}
-
-bool HubMesh::bring(const BlobHash& hash, std::function<void(Result<fs::path>)> done) {
-  if (!recalling_ || recalls_ >= most_recalls || kind_of(hash) != BlobKind::scattered) return false;
-  ++recalls_;
-  recalling_->post([this, hash, done = std::move(done)] {
-    done(folder_->blobs().bring(hash));
-    --recalls_;
-  });
-  return true;
 }
 
 }  // namespace potluck

@@ -30,16 +30,18 @@ class HubMesh {
   // Peers are answered between the two. All that is under way at `close` fails.
   void serve(Post post);
   void close();
+  bool is_serving() const { return serving_since_.load() != Time::max(); }
 
   const MeshOffer& offer() const { return offer_; }
   Directory& directory() { return directory_; }
   Collector& collector() { return collector_; }
   std::stop_token closing() const { return closing_.get_token(); }
 
-  // Only a contribution that the ledger lists as scattered.
+  // hub_mesh_recall.cpp. Only for a contribution that the ledger lists as scattered.
   Result<Bulk> recall(const BlobHash& hash);
-  // Puts one in the folder, and calls `done` on another thread. False for any other blob, or if too many wait.
-  bool bring(const BlobHash& hash, std::function<void(Result<fs::path>)> done);
+  // Both put them in the folder, on another thread: one, and those that a round's audits need.
+  void bring(const BlobHash& hash, std::function<void(Result<fs::path>)> done);
+  void secure_audits(const RoundDetails& details);
 
  private:
   template <class Task>
@@ -49,7 +51,7 @@ class HubMesh {
   Result<Bytes> handle_hello(const VolunteerKey& from, const Hello& hello, const std::stop_token& stop);
   Result<Bytes> handle_pieces(const BlobHash& blob);
   Result<Bytes> handle_scatter(const VolunteerKey& from, ByteView envelope, const std::stop_token& stop);
-  std::optional<BlobKind> kind_of(const BlobHash& blob);
+  Result<> read_ledger(const std::function<Result<>(LedgerDb&)>& read);
 
   std::shared_ptr<const CampaignFolder> folder_;
   std::unique_ptr<Node> node_;
@@ -63,6 +65,7 @@ class HubMesh {
   Directory directory_;
   Collector collector_;
   std::atomic<RoundIndex> pruned_for_;
+  std::atomic<Time> serving_since_ = Time::max();
 
   std::mutex tracker_mutex_;
   Tracker tracker_;
@@ -70,7 +73,6 @@ class HubMesh {
   std::optional<LedgerDb> ledger_;
   std::mutex lists_mutex_;
   std::map<BlobHash, Bytes> lists_;  // of pieces, for the blobs that were lately asked for
-  std::atomic<std::size_t> recalls_ = 0;
   std::optional<TaskThread> recalling_{std::in_place};
 };
 

@@ -18,6 +18,22 @@ constexpr std::uint64_t sampled_tokens = 8192;
 // Of a request, so that its other fields have room.
 constexpr std::size_t finding_bytes = limits::message_bytes - 4 * limits::KiB;
 
+// A hub recalls a scattered contribution only for a key that it trusts.
+class Recalling final : public BlobSource {
+ public:
+  Recalling(BlobSource& blobs, BlobSource& restricted) : blobs_(blobs), restricted_(restricted) {}
+
+ protected:
+  Result<Bytes> read(const BlobHash& hash, std::uint64_t max_bytes) override {
+    auto bytes = blobs_.get(hash, max_bytes);
+    return bytes || bytes.error().cause != Cause::missing ? bytes : restricted_.get(hash, max_bytes);
+  }
+
+ private:
+  BlobSource& blobs_;
+  BlobSource& restricted_;
+};
+
 std::optional<double> finite_loss(const Score& score) {
   return score.tokens > 0 && std::isfinite(score.loss()) ? std::optional(score.loss()) : std::nullopt;
 }
@@ -84,7 +100,8 @@ Finding Examiner::run(const Errand& errand, BlobSource& blobs, BlobSource& restr
   Finding finding{.number = errand.number};
   Result<> done;
   if (errand.audit) {
-    done = audit(errand, *errand.audit, blobs, finding, stop);
+    Recalling recalling(blobs, restricted);
+    done = audit(errand, *errand.audit, recalling, finding, stop);
   } else if (errand.evaluate) {
     done = evaluate(errand, blobs, restricted, finding, stop);
   } else {

@@ -127,6 +127,7 @@ void Warden::handle_deed(const Deed& deed, Time now) {
   if (deed.entry.kind == EntryKind::heal) tell(describe(tally_.heals.back()));
   if (deed.entry.kind != EntryKind::round) return;
   memory_ = std::move(next_memory_);
+  excused_ = std::move(next_excused_);
   std::uint64_t samples = 0;
   const auto first = history_.units().lower_bound({.round = {deed.entry.round.value - 1}});
   for (auto each = first; each != history_.units().end(); ++each) samples += each->second.unit().samples();

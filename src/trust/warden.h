@@ -117,8 +117,9 @@ class Warden {
 
   Screen screen_;
   Screen::Memory memory_;
-  Screen::Memory next_memory_;                     // once the round that was weighed is recorded
-  std::map<VolunteerKey, std::uint32_t> excused_;  // for so many units, mild suspicion leads to no audit
+  Screen::Memory next_memory_;                          // once the round that was weighed is recorded
+  std::map<VolunteerKey, std::uint32_t> excused_;       // for so many units, mild suspicion leads to no audit
+  std::map<VolunteerKey, std::uint32_t> next_excused_;  // once the round that was last weighed is recorded
 
   History history_;
   Audits audits_;

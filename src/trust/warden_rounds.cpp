@@ -94,6 +94,7 @@ void Warden::choose_audits(std::span<Weighing> all) {
     squares += samples * samples;
   }
   std::map<VolunteerKey, Audited> chosen;
+  next_excused_ = excused_;
   for (auto& [submission, proven, banned, screened, merged] : all) {
     if (banned) continue;
     const auto key = submission->volunteer();
@@ -108,12 +109,12 @@ void Warden::choose_audits(std::span<Weighing> all) {
                             : audit_chance(policy, audited, samples, static_cast<double>(samples) * sum / squares);
     // The secret is this process's, and the sender was committed to the signature before it could learn anything.
     const auto draw = hash_of(bytes_of(secret_.hex() + submission->message.signature.hex()));
-    const auto excuse = excused_.find(key);
-    const bool excused = excuse != excused_.end() && !screened.withheld;
-    if (excuse != excused_.end() && --excuse->second == 0) excused_.erase(excuse);
+    const auto excuse = next_excused_.find(key);
+    const bool excused = excuse != next_excused_.end() && !screened.withheld;
+    if (excuse != next_excused_.end() && --excuse->second == 0) next_excused_.erase(excuse);
     if (screened.suspicion != Suspicion::none && !excused) {
       merged.audit = name_of(screened.suspicion);
-      excused_[key] = excused_units;
+      next_excused_[key] = excused_units;
     } else if (ByteReader(draw.bytes).read<std::uint32_t>() < chance * 0x1p32) {
       merged.audit = members_.is_trusted(key) || passed.units > 0 ? "chance" : "new";
     }

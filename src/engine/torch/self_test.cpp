@@ -125,7 +125,8 @@ class SelfTest {
         weights_(draw_weights(graph_)),
         options_{.device = device, .precision = precision},
         engine_(make(options_)),
-        plain_(make_torch_engine(graph_, {.device = Device::cpu, .precision = Precision::float32}, Kernels::plain)),
+        plain_(
+            make_torch_engine(graph_, {.device = Device::cpu, .precision = Precision::float32}, KernelChoice::plain)),
         // Rounding moves a ReLU or a pool's choice across its edge, so those models' gradients differ more.
         smooth_(graph_.model.activation != Activation::relu),
         rounding_(smooth_ ? 0.03 : 0.25),
@@ -149,7 +150,7 @@ class SelfTest {
 
  private:
   std::unique_ptr<Engine> make(const EngineOptions& options) const {
-    return make_torch_engine(graph_, options, Kernels::own);
+    return make_torch_engine(graph_, options, KernelChoice::own);
   }
 
   void check_gradients() {
@@ -165,7 +166,7 @@ class SelfTest {
       return length_of(part(wanted)) < 1e-6 || relative_distance(part(found), part(wanted)) < 30 * tolerance_;
     };
     expect(std::ranges::all_of(graph_.parameters, matches), "so does each tensor's");
-    const auto device = make_torch_engine(graph_, options_, Kernels::plain);
+    const auto device = make_torch_engine(graph_, options_, KernelChoice::plain);
     const auto all = unit(*device, {.rule = Rule::sync});
     expect(keeps_largest(unit(*device, {.rule = Rule::sync, .keep = 100}), all, 100), "a device selects the largest");
   }

@@ -41,15 +41,15 @@ bool has_amx() {
 
 class TorchEngine final : public Engine {
  public:
-  TorchEngine(Graph graph, const EngineOptions& options, Kernels kernels)
+  TorchEngine(Graph graph, const EngineOptions& options, KernelChoice kernels)
       : graph_(std::move(graph)),
         hardware_(claim_hardware(options)),
         splitter_{graph_, hardware_.device, options.micro_batch},
-        fast_(has_fast_kernels && kernels != Kernels::plain && hardware_.device.is_cpu()),
-        select_(kernels == Kernels::plain || !hardware_.device.is_cpu()),
+        fast_(has_fast_kernels && kernels != KernelChoice::plain && hardware_.device.is_cpu()),
+        select_(kernels == KernelChoice::plain || !hardware_.device.is_cpu()),
         recompute_(options.recompute) {
     if constexpr (has_fast_kernels) {
-      const bool in_half = hardware_.products == at::kBFloat16 && (kernels == Kernels::own || !has_amx());
+      const bool in_half = hardware_.products == at::kBFloat16 && (kernels == KernelChoice::own || !has_amx());
       own_units_ = fast_ && (in_half || hardware_.products == at::kFloat) && cpu::can_run(graph_);
     }
     if (fast_) hardware_.arithmetic.engine += ", own kernels";
@@ -205,7 +205,7 @@ class TorchEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_torch_engine(Graph graph, const EngineOptions& options, Kernels kernels) {
+std::unique_ptr<Engine> make_torch_engine(Graph graph, const EngineOptions& options, KernelChoice kernels) {
   return std::make_unique<TorchEngine>(std::move(graph), options, kernels);
 }
 

@@ -10,7 +10,7 @@ namespace potluck {
 
 enum class Role { anyone, signed_in, owner, hub_operator };
 
-struct Route {
+struct ApiRoute {
   std::string_view method;
   std::string_view path;  // after the API's prefix. Under `campaigns/`, the first `*` is the campaign's id
   Role role;
@@ -18,7 +18,7 @@ struct Route {
   std::uint64_t body_bytes = 0;
 };
 
-std::span<const Route> api_routes();
+std::span<const ApiRoute> api_routes();
 
 // The request's body as a record. Its errors are the visitor's to see.
 template <class Record>

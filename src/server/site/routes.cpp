@@ -3,9 +3,9 @@
 
 namespace potluck {
 
-std::span<const Route> api_routes() {
+std::span<const ApiRoute> api_routes() {
   constexpr auto message = limits::message_bytes;
-  static constexpr auto routes = std::to_array<Route>({
+  static constexpr auto routes = std::to_array<ApiRoute>({
       {"GET", "hub", Role::anyone, get_hub},
       {"GET", "openapi.json", Role::anyone, get_openapi},
       {"POST", "logins", Role::signed_in, post_login, message},

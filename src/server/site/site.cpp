@@ -59,7 +59,7 @@ std::optional<HttpResponse> refuse_role(const Call& call, Role role) {
 }
 
 // One that the visitor may not see looks like one that is not there.
-std::optional<HttpResponse> find_tenant(Call& call, const Route& route) {
+std::optional<HttpResponse> find_tenant(Call& call, const ApiRoute& route) {
   const auto id = CampaignId::parse(call.names.front()).value_or(CampaignId());
   // The operator can delete one that cannot be opened.
   if (route.handle == delete_campaign && call.host.is_broken(id) && !call.host.is_opening(id)) return std::nullopt;

@@ -71,7 +71,7 @@ Manifest dense_manifest() {
 class PeerRig : public HubRig {
  public:
   PeerRig() : HubRig(dense_manifest()) {
-    for (const std::uint8_t who : {10, 11, 12, 20, 21, 22, 23})
+    for (const std::uint8_t who : Bytes{10, 11, 12, 20, 21, 22, 23})
       directory.greet(key_of(who), {.reachable = true, .backbone = who < 20}, who < 20,
                       clock_now() + std::chrono::hours(1));
     directory.rest({}, clock_now());
@@ -134,7 +134,7 @@ TEST(AveragingByPeers, GivesTheHubsOwnWeightsWithClipsAndAmongUploadsAndAfterARe
 }
 
 TEST(AveragingByPeers, AnotherRedoesTheSlicesOfADeadAggregatorAndTheHubThoseOfTheLast) {
-  for (const std::uint8_t last : {10, 12}) {
+  for (const std::uint8_t last : Bytes{10, 12}) {
     PeerRig rig;
     rig.scatter({20, 21, 22});
     for (std::uint8_t who = 10; who <= last; ++who) rig.crowd[who].dead = true;
@@ -152,6 +152,8 @@ TEST(AveragingByPeers, AResultThatDiedWithItsVolunteerAndAnAggregatorIsDoneAgain
   EXPECT_EQ(rig.hub->chain().round().value, 0);
   rig.upload({21});
   EXPECT_EQ(rig.hub->chain().head().weights, weights_through_the_hub());
+  EXPECT_EQ(must(must(rig.ledger.find_blob(must(rig.details().by_peers).blob))).kind, BlobKind::sum)
+      << "or a unit could name it as the result that it builds on";
 }
 
 TEST(AveragingByPeers, APayloadThatHidesUnderAnotherHashIsRefused) {
@@ -175,11 +177,32 @@ TEST(AveragingByPeers, AHealRecallsOnlyWhatItRemovesAndGivesTheHubsOwnBits) {
   PeerRig rig;
   rig.scatter({20, 21, 22, 23});
   rig.crowd[23].dead = true;
-  const auto hash = rig.payload_of(23).ref.hash;
-  must(rig.blobs.put(must(rig.collector.recall(hash, {}, {})).bytes()));
+  const Parcel parcel{rig.payload_of(23).ref};
+  must(rig.blobs.put(must(rig.collector.recall(parcel, key_of(23), {}, {})).bytes()));
   EXPECT_EQ(healed(rig), healed(plain));
   rig.crowd[10].dead = true;
-  EXPECT_THAT(error_of(rig.collector.recall(hash, {}, {})), HasSubstr("have gone"));
+  EXPECT_THAT(error_of(rig.collector.recall(parcel, key_of(23), {}, {})), HasSubstr("have gone"));
+}
+
+TEST(AveragingByPeers, ASliceThatAnAggregatorHasIsNeverOverwrittenEvenAfterItsRestart) {
+  PeerRig rig;
+  const Scratch folder;
+  const auto payload = rig.payload_of(20);
+  must(SliceStore(rig.crowd.format, folder.path()).put({payload.ref}, payload.bytes));
+  SliceStore again(rig.crowd.format, folder.path());
+  const auto held = must(again.find({payload.ref}));
+  must(held->obtain(1, [](std::uint64_t bytes) { return Bytes(bytes, 7); }, {}));
+  EXPECT_EQ(hash_of(held->bytes().bytes()), payload.ref.hash);
+}
+
+TEST(AveragingByPeers, AKeyThatScattersAndNeverDeliversIsStopped) {
+  PeerRig rig;
+  const auto payload = rig.payload_of(20);
+  must(rig.crowd[20].store.put({payload.ref}, payload.bytes));
+  auto submission = must(rig.hub->would_take(rig.contribution(20, rig.lease(20), payload)));
+  for (auto& slot = submission.contribution.lease.unit.slot; slot < 4; ++slot)
+    must(rig.collector.scatter(submission, {}));
+  EXPECT_THAT(error_of(rig.collector.scatter(submission, {})), HasSubstr("has not delivered them"));
 }
 
 TEST(AveragingByPeers, OnlyTheHubMayHaveAnAggregatorWork) {
@@ -207,8 +230,8 @@ TEST(AveragingByPeers, SmallGroupsOverSeveralHopsGiveEveryoneTheExactMean) {
     auto& group = order.groups.emplace_back(SumOrder::Group{.shares = shares_of(planned)});
     for (const auto who : planned.senders) {
       std::vector<float> values(graph.size());
-      std::ranges::iota(values, -1000.F * static_cast<float>(who));
-      for (auto& value : values) value /= 777 + static_cast<float>(who);
+      for (std::size_t i = 0; i < values.size(); ++i)
+        values[i] = static_cast<float>(i % 9973) / static_cast<float>(777 + who) - 5;
       const auto payload = must(crowd.format.encode({}, values));
       must(crowd[static_cast<std::uint8_t>(who)].store.put({payload.ref}, payload.bytes));
       group.terms.push_back({{payload.ref}, static_cast<std::uint32_t>(who), who % 2 == 0 ? 1 : 0.5});
@@ -227,6 +250,26 @@ TEST(AveragingByPeers, SmallGroupsOverSeveralHopsGiveEveryoneTheExactMean) {
     }
   }
   for (std::uint8_t who = 0; who < peers; ++who) EXPECT_LE(crowd[who].called.size(), 6) << "two for each hop";
+}
+
+TEST(Directory, OneWhoseLinkWouldSlowEachRoundStandsByOnlyAmongInvitedPeers) {
+  for (const auto admission : {Admission::invite, Admission::open}) {
+    auto manifest = dense_manifest();
+    manifest.training.rule = Rule::sync;
+    manifest.training.pace = Pace::elastic;
+    manifest.trust.admission = admission;
+    const auto campaign = must(Campaign::from(manifest));
+    Directory directory(campaign);
+    const Hello fast{.reachable = true, .up = 1e8, .down = 1e8, .speed = 1e4};
+    const Hello slow{.up = 1e3, .down = 1e3, .speed = 1e4};
+    Time now;
+    for (std::uint8_t who = 0; who < 4; ++who) directory.greet(key_of(who), fast, true, now);
+    now += std::chrono::seconds(1);
+    EXPECT_EQ(directory.greet(key_of(9), slow, true, now).computes, admission == Admission::open);
+    EXPECT_TRUE(directory.greet(key_of(0), fast, true, now).computes);
+    now += std::chrono::minutes(1);
+    EXPECT_TRUE(directory.greet(key_of(9), slow, true, now).computes) << "the others have gone";
+  }
 }
 
 TEST(ExactSum, AnyValuesComeBackAndNoneBeyondTheirWeight) {

@@ -148,8 +148,8 @@ class Averager {
         merge.add({}, TRY(SliceStore(format_, folder_of(term.holder) / "slices").find(term.parcel))->bytes(), 1);
     }
     std::vector<float> alone(crowd_.values);
-    for (std::size_t i = 0; i < format_.slices().size(); ++i)
-      merge.mean().fill(i, format_.slices()[i].of(std::span(alone)));
+    const auto slices = slices_of(graph_);
+    for (std::size_t i = 0; i < slices.size(); ++i) merge.mean().fill(i, slices[i].of(std::span(alone)));
     return std::ranges::equal(bytes_of(alone), bytes_of(mean));
   }
 
@@ -158,7 +158,7 @@ class Averager {
   std::size_t self_;
   std::unique_ptr<Node> node_;
   Graph graph_ = graph_of(crowd_.values);
-  PayloadFormat format_{graph_, CodecSpec()};
+  PayloadFormat format_ = PayloadFormat::upload(graph_, {.upload = CodecKind::dense32});
   SliceStore store_{format_, folder_of(self_) / "slices"};
   Aggregator aggregator_{graph_, format_, store_, *node_, key_of(self_).public_key<VolunteerKey>()};
   std::size_t group_ = 0;

@@ -31,7 +31,8 @@ Variants::Variants(const Campaign& campaign, ByteView recorded)
   const ProfiledTensors tensors(campaign.graph);
   for (std::size_t index = 0; index < format_.slices().size(); ++index) {
     tensors.each_in(format_.slices()[index], [&](std::size_t, std::size_t, std::size_t count) {
-      if (count == slice_values && (alike_.empty() || parts.at(index).size() == parts.at(alike_.front()).size()))
+      if (count == format_.slices().front().count &&
+          (alike_.empty() || parts.at(index).size() == parts.at(alike_.front()).size()))
         alike_.push_back(index);
     });
   }

@@ -9,6 +9,10 @@ namespace {
 
 constexpr std::string_view payload_magic = "PLPAYLD1";
 
+// Aggregators share a contribution by its slices. With whole ones of 1 MiB, the first and the last of a round leave
+// most links idle for a tenth of its time or more.
+constexpr std::size_t dense_upload_values = slice_values / 4;
+
 // One row of the head.
 struct SliceListing {
   std::uint32_t codec = 0;
@@ -39,7 +43,7 @@ std::unexpected<Error> out_of_range() {
 // Embeddings count as small up to this share of what is trained.
 constexpr std::uint64_t small_share = 16;
 
-std::vector<std::vector<TensorPiece>> pieces_of(const Graph& graph, std::size_t slices) {
+std::vector<std::vector<TensorPiece>> pieces_of(const Graph& graph, std::size_t slices, std::size_t length) {
   std::uint64_t embedded = 0;
   for (const auto& tensor : graph.parameters) {
     if (tensor.kind == TensorKind::trained && tensor.role == TensorRole::embedding) embedded += tensor.size();
@@ -51,9 +55,9 @@ std::vector<std::vector<TensorPiece>> pieces_of(const Graph& graph, std::size_t 
     if (tensor.kind != TensorKind::trained) continue;
     for (std::uint64_t skipped = 0; skipped < tensor.size();) {
       const auto at = tensor.offset + skipped;
-      const auto count = std::min(tensor.size() - skipped, slice_values - at % slice_values);
-      pieces[at / slice_values].push_back(
-          {.begin = at % slice_values,
+      const auto count = std::min(tensor.size() - skipped, length - at % length);
+      pieces[at / length].push_back(
+          {.begin = at % length,
            .count = count,
            .skipped = skipped,
            .columns = tensor.columns(),
@@ -94,11 +98,19 @@ bool PayloadParts::matches_hash(std::size_t index) const {
 PayloadFormat::PayloadFormat(const Graph& graph, const CodecSpec& spec, unsigned threads)
     : slices_(slices_of(graph)), spec_(spec), threads_(threads) {
   std::erase_if(slices_, [](const Slice& slice) { return slice.kind == TensorKind::frozen; });
-  pieces_ = pieces_of(graph, slices_.size());
+  pieces_ = pieces_of(graph, slices_.size(), slice_values);
 }
 
 PayloadFormat PayloadFormat::upload(const Graph& graph, const Recipe& recipe, unsigned threads) {
-  return {graph, CodecSpec::upload(recipe), threads};
+  PayloadFormat format(graph, CodecSpec::upload(recipe), threads);
+  if (recipe.upload != CodecKind::dense32 && recipe.upload != CodecKind::dense16 && recipe.upload != CodecKind::dense8)
+    return format;
+  for (const auto& [begin, count, kind] : std::exchange(format.slices_, {})) {
+    for (std::size_t at = 0; at < count; at += dense_upload_values)
+      format.slices_.push_back({begin + at, std::min(dense_upload_values, count - at), kind});
+  }
+  format.pieces_ = pieces_of(graph, format.slices_.size(), dense_upload_values);
+  return format;
 }
 
 PayloadFormat PayloadFormat::download(const Graph& graph, const Recipe& recipe, unsigned threads) {

@@ -3,6 +3,20 @@
 #include "update/robust.h"
 
 namespace potluck {
+namespace {
+
+// Where each of the weights' slices begins among a format's, which may be finer; and last, their count.
+std::vector<std::size_t> starts_of(const Slices& slices) {
+  std::vector<std::size_t> starts;
+  for (std::size_t i = 0; i < slices.size(); ++i) {
+    const auto& last = slices[starts.empty() ? 0 : starts.back()];
+    if (i == 0 || slices[i].kind != last.kind || slices[i].begin == last.begin + slice_values) starts.push_back(i);
+  }
+  starts.push_back(slices.size());
+  return starts;
+}
+
+}  // namespace
 
 std::vector<float> decoded(const PayloadFormat& format, RoundIndex round, ByteView payload) {
   std::vector<float> values(format.values());
@@ -73,13 +87,25 @@ void Merge::fill_mean(std::size_t index, std::span<float> values) const {
 Mean Merge::mean() const {
   INVARIANT(total_scale_ > 0, "a merge of total weight {}", total_scale_);
   const auto fresh_share = static_cast<double>(fresh_scale_) / static_cast<double>(total_scale_);
-  if (rule_ == MergeRule::mean) return {std::bind_front(&Merge::fill_mean, this), fresh_share};
-  const auto read = [this](std::size_t index) {
-    std::vector all(terms_.size(), std::vector<float>(format_.slices()[index].count));
-    for (std::size_t j = 0; j < all.size(); ++j) decode(terms_[j], index, all[j]);
+  const auto starts = starts_of(format_.slices());
+  const auto each_part = [this, starts](std::size_t index, std::span<float> values, const auto& visit) {
+    for (auto part = starts[index]; part < starts[index + 1]; ++part) {
+      const auto& slice = format_.slices()[part];
+      visit(part, values.subspan(slice.begin - format_.slices()[starts[index]].begin, slice.count));
+    }
+  };
+  const auto fill = [this, each_part](std::size_t index, std::span<float> values) {
+    each_part(index, values, std::bind_front(&Merge::fill_mean, this));
+  };
+  if (rule_ == MergeRule::mean) return {fill, fresh_share};
+  const auto read = [this, starts, each_part](std::size_t index) {
+    const auto& last = format_.slices()[starts[index + 1] - 1];
+    std::vector all(terms_.size(), std::vector<float>(last.begin + last.count - format_.slices()[starts[index]].begin));
+    for (std::size_t j = 0; j < all.size(); ++j)
+      each_part(index, all[j], std::bind_front(&Merge::decode, this, std::cref(terms_[j])));
     return all;
   };
-  return {robust_merge(rule_, format_.slices().size(), read), fresh_share};
+  return {robust_merge(rule_, starts.size() - 1, read), fresh_share};
 }
 
 }  // namespace potluck

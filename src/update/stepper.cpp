@@ -84,7 +84,7 @@ Result<Step> Stepper::step_from_sum(RoundIndex round, ByteView sum, double fresh
 Result<Bulk> Stepper::wanted_change(RoundIndex round, const Mean& gradient) {
   const auto trained = campaign_.graph.size(TensorKind::trained);
   auto wanted = TRY(Bulk::zeros(sizeof(float) * uploads_.values(), scratch_));
-  parallel_for(uploads_.slices().size(), threads_, [&](std::size_t index) {
+  parallel_for(downloads_.slices().size(), threads_, [&](std::size_t index) {
     const auto values = slices_[index].of(wanted.values());
     gradient.fill(index, values);
     let_go(values);

@@ -42,6 +42,23 @@ TEST(Merge, ScalesWeighContributions) {
   EXPECT_THAT(mean_of(merge, format), testing::Each(2.0F));
 }
 
+TEST(Merge, TheFinerSlicesOfDenseUploadsChangeNoBitUnderAnyRule) {
+  Graph graph{.parameters = {{.shape = {slice_values + 70'000}}, {.shape = {70'000}, .kind = TensorKind::statistic}}};
+  graph.lay_out();
+  const PayloadFormat whole(graph, {.kind = CodecKind::dense8});
+  const auto fine = PayloadFormat::upload(graph, {.upload = CodecKind::dense8});
+  ASSERT_EQ(fine.slices().size(), 8);
+  for (const auto rule : {MergeRule::mean, MergeRule::median}) {
+    const auto hash_in = [&](const PayloadFormat& format) {
+      Merge merge(graph, format, rule);
+      for (const auto seed : {1, 2, 3})
+        merge.add({}, must(format.encode({}, random_values(graph.size(), seed))).bytes, 1, false, {0.5, 0.25});
+      return hash_of(bytes_of(mean_of(merge, whole)));
+    };
+    EXPECT_EQ(hash_in(fine), hash_in(whole));
+  }
+}
+
 TEST(Stepper, WhatTheCodecDropsGoesOutLater) {
   auto manifest = tiny_manifest(100, 1);
   manifest.training.upload = CodecKind::dense32;

@@ -46,7 +46,7 @@ class Crowd {
     std::mutex mutex_;
   };
 
-  Crowd(const Graph& graph, std::uint8_t end) : format(graph, CodecSpec()), graph_(graph) {
+  Crowd(const Graph& graph, PayloadFormat cut, std::uint8_t end) : format(std::move(cut)), graph_(graph) {
     for (std::uint8_t who = 0; who < end; ++who) members_[key_of(who)] = std::make_unique<Member>(*this, key_of(who));
   }
   Member& operator[](std::uint8_t who) { return *members_.at(key_of(who)); }
@@ -62,7 +62,7 @@ class Crowd {
 // Three slices, with tensors that lie across their ends.
 Manifest dense_manifest() {
   auto manifest = tiny_manifest(2, 4);
-  manifest.model.width = 212;
+  manifest.model.width = 108;
   manifest.training.upload = manifest.training.download = CodecKind::dense32;
   return manifest;
 }
@@ -105,7 +105,7 @@ class PeerRig : public HubRig {
 
   RoundDetails details() { return must(parse_details<RoundDetails>(entries().at(1), must(ledger.details({1})))); }
 
-  Crowd crowd{campaign.graph, 24};
+  Crowd crowd{campaign.graph, PayloadFormat::upload(campaign.graph, campaign.manifest.training), 24};
   Directory directory{campaign};
   Collector collector{campaign.graph, crowd.format, directory, crowd[2].aggregator, key_of(2)};
 };
@@ -217,7 +217,7 @@ TEST(AveragingByPeers, SmallGroupsOverSeveralHopsGiveEveryoneTheExactMean) {
   constexpr std::uint8_t peers = 27;
   Graph graph{.parameters = {{.shape = {2 * slice_values + 5}}}};
   graph.lay_out();
-  Crowd crowd(graph, peers);
+  Crowd crowd(graph, {graph, CodecSpec()}, peers);
   Averaging averaging{.peers = std::vector(peers, Planned{.speed = 1, .up = 1e6, .down = 1e6}),
                       .contribution_bytes = 1e6,
                       .result_bytes = 1e6,

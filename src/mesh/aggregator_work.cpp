@@ -23,22 +23,28 @@ Aggregator::Work::Work(Aggregator& aggregator, SumOrder order)
   fetcher_ = std::jthread([this](const std::stop_token& stop) { fetch(stop); });
 }
 
-// One slice of each term at a time, so that the first sums are on their way while later slices still come.
-Result<> Aggregator::Work::fetch_term(Input& input, const std::stop_token& stop) {
-  const auto& parcel = input.term->parcel;
-  const auto& holder = order_.peers[input.term->holder];
-  input.held = TRY(aggregator_.hold(parcel, holder, stop));
-  for (std::size_t slice = 0; slice < lacking_.size(); ++slice) {
-    if (aggregator_of(*input.group, slice) != self_) continue;
-    TRY(aggregator_.pull(*input.held, parcel, holder, slice, stop));
+// One slice after another, so that the first sums are on their way while later slices still come. The terms share
+// their lanes, so none runs ahead, and a holder that lags gets more calls at once.
+Result<> Aggregator::Work::fetch_terms(const std::stop_token& stop) {
+  TRY(each_at_once(inputs_.size(), [&](std::size_t i) -> Result<> {
+    const auto& term = *inputs_[i].term;
+    inputs_[i].held = TRY(aggregator_.hold(term.parcel, order_.peers[term.holder], stop));
+    return {};
+  }));
+  const auto pull = [&](std::size_t at) -> Result<> {
+    const auto slice = at / inputs_.size();
+    const auto& [term, group, held] = inputs_[at % inputs_.size()];
+    if (aggregator_of(*group, slice) != self_) return {};
+    TRY(aggregator_.pull(*held, term->parcel, order_.peers[term->holder], slice, stop));
     const std::scoped_lock lock(mutex_);
     if (--lacking_[slice] == 0) changed_.notify_all();
-  }
-  return {};
+    return {};
+  };
+  return each_at_once(lacking_.size() * inputs_.size(), pull, inputs_.size());
 }
 
 void Aggregator::Work::fetch(const std::stop_token& stop) {
-  auto fetched = each_at_once(inputs_.size(), [&](std::size_t i) { return fetch_term(inputs_[i], stop); });
+  auto fetched = fetch_terms(stop);
   const std::scoped_lock lock(mutex_);
   trouble_ = std::move(fetched);
   changed_.notify_all();

@@ -77,13 +77,14 @@ Result<> check_order(const SumOrder& order, std::size_t slices, std::size_t tens
   return fail(Cause::damaged, "the order to sum does not fit this campaign");
 }
 
-Result<> each_at_once(std::size_t count, const std::function<Result<>(std::size_t)>& visit) {
+Result<> each_at_once(std::size_t count, const std::function<Result<>(std::size_t)>& visit, std::size_t lanes) {
   std::atomic<bool> failed = false;
   Result<> outcome;
-  parallel_for(count, most_lanes, [&](std::size_t index) {
-    if (failed) return;
-    if (auto visited = visit(index); !visited && !failed.exchange(true)) outcome = std::move(visited);
-  });
+  parallel_for(count, static_cast<unsigned>(std::clamp<std::size_t>(lanes, least_lanes, most_lanes)),
+               [&](std::size_t index) {
+                 if (failed) return;
+                 if (auto visited = visit(index); !visited && !failed.exchange(true)) outcome = std::move(visited);
+               });
   return outcome;
 }
 

@@ -37,7 +37,8 @@ Result<> check_order(const SumOrder& order, std::size_t slices, std::size_t tens
 Result<> each_slice_by_peer(std::size_t slices, const std::function<std::optional<std::uint32_t>(std::size_t)>& source,
                             const std::function<Result<>(std::uint32_t peer, std::size_t slice)>& visit);
 
-// Yields the first failure, after which no more begin.
-Result<> each_at_once(std::size_t count, const std::function<Result<>(std::size_t)>& visit);
+// In order, on so many threads, within fixed bounds. Yields the first failure, after which no more begin.
+Result<> each_at_once(std::size_t count, const std::function<Result<>(std::size_t)>& visit,
+                      std::size_t lanes = SIZE_MAX);
 
 }  // namespace potluck

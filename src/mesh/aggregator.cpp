@@ -154,14 +154,15 @@ Result<> Aggregator::fetch_mean(std::size_t group, std::span<float> values, cons
   const auto work = TRY(work_for(std::nullopt));
   const auto& order = work->order();
   const auto source = [&](std::size_t slice) { return std::optional(aggregator_of(order.groups.at(group), slice)); };
-  return each_slice_by_peer(format_.slices().size(), source, [&](std::uint32_t peer, std::size_t slice) -> Result<> {
+  const auto visit = [&](std::uint32_t peer, std::size_t slice) -> Result<> {
     const auto into = format_.slices()[slice].of(values);
     const auto request = request_for(PeerRoute::mean, SumCall{order.number, static_cast<std::uint32_t>(slice)});
     const auto mean = TRY(call(order.peers[peer], request, into.size_bytes(), stop));
     if (mean.size() != into.size_bytes()) return fail(Cause::damaged, "the mean of slice {} has the wrong size", slice);
     std::memcpy(into.data(), mean.data(), mean.size());
     return {};
-  });
+  };
+  return each_slice_by_peer(format_.slices().size(), source, visit, averaging_lanes);
 }
 
 }  // namespace potluck

@@ -6,6 +6,12 @@
 #include "update/merge.h"
 
 namespace potluck {
+namespace {
+
+// A lone aggregator gets as many lanes as so many would have together.
+constexpr std::size_t least_sharers = 4;
+
+}  // namespace
 
 Aggregator::Work::Work(Aggregator& aggregator, SumOrder order)
     : aggregator_(aggregator),
@@ -20,7 +26,21 @@ Aggregator::Work::Work(Aggregator& aggregator, SumOrder order)
     for (std::size_t slice = 0; slice < lacking_.size(); ++slice)
       lacking_[slice] += aggregator_of(group, slice) == self_ ? group.terms.size() : 0;
   }
+  // So that aggregators with few lanes do not all call the same holder at once.
+  if (!inputs_.empty()) std::ranges::rotate(inputs_, inputs_.begin() + self_ % std::ssize(inputs_));
   fetcher_ = std::jthread([this](const std::stop_token& stop) { fetch(stop); });
+}
+
+// TCP shares a holder's link by calls, so those go by each aggregator's part. A small one would otherwise take the link
+// first, and leave a large one idle.
+std::size_t Aggregator::Work::count_lanes() const {
+  if (inputs_.empty()) return 1;
+  const auto& group = *inputs_.front().group;
+  const auto slices = lacking_.size();
+  const auto own = static_cast<std::size_t>(std::ranges::count(
+      std::views::iota(0UZ, slices), self_, [&](std::size_t slice) { return aggregator_of(group, slice); }));
+  const auto in_group = std::max(inputs_.size(), averaging_lanes) * std::max(group.shares.size(), least_sharers);
+  return std::max<std::size_t>(1, (in_group * own + slices / 2) / slices);
 }
 
 // One slice after another, so that the first sums are on their way while later slices still come. The terms share
@@ -40,7 +60,7 @@ Result<> Aggregator::Work::fetch_terms(const std::stop_token& stop) {
     if (--lacking_[slice] == 0) changed_.notify_all();
     return {};
   };
-  return each_at_once(lacking_.size() * inputs_.size(), pull, inputs_.size());
+  return each_at_once(lacking_.size() * inputs_.size(), pull, count_lanes());
 }
 
 void Aggregator::Work::fetch(const std::stop_token& stop) {

@@ -29,6 +29,7 @@ class Aggregator::Work {
   using Means = std::map<std::uint32_t, std::shared_future<Result<Bytes>>>;
 
   void fetch(const std::stop_token& stop);
+  std::size_t count_lanes() const;
   Result<> fetch_terms(const std::stop_token& stop);
   Result<Hops> hops_for(const SumCall& call) const;
   Result<> add_own(std::size_t slice, std::span<Fixed> sum, const std::stop_token& stop);

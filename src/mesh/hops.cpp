@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <map>
+#include <random>
 #include <ranges>
 #include <set>
 
@@ -12,8 +13,23 @@ namespace potluck {
 namespace {
 
 constexpr unsigned most_lanes = 64;
-// With fewer calls under way, a link would idle between one's end and the next one's start.
-constexpr std::size_t least_lanes = 4;
+constexpr std::size_t small_share = 16;  // of the largest
+
+using Queue = std::vector<std::pair<std::uint32_t, std::size_t>>;  // peers and slices
+
+// TCP gives a small aggregator's connection as much of a link as a large one's, which then idles and ends last. So the
+// slices of small ones are strewn among the largest's, and come at its pace.
+std::vector<Queue> fold_small(std::vector<Queue> queues) {
+  std::ranges::sort(queues, std::greater(), &Queue::size);
+  std::mt19937 random(std::random_device{}());
+  while (!queues.empty() && queues.back().size() * small_share <= queues.front().size()) {
+    auto& largest = queues.front();
+    for (const auto& each : queues.back())
+      largest.insert(largest.begin() + static_cast<std::ptrdiff_t>(random() % largest.size()), each);
+    queues.pop_back();
+  }
+  return queues;
+}
 
 }  // namespace
 
@@ -80,27 +96,34 @@ Result<> check_order(const SumOrder& order, std::size_t slices, std::size_t tens
 Result<> each_at_once(std::size_t count, const std::function<Result<>(std::size_t)>& visit, std::size_t lanes) {
   std::atomic<bool> failed = false;
   Result<> outcome;
-  parallel_for(count, static_cast<unsigned>(std::clamp<std::size_t>(lanes, least_lanes, most_lanes)),
-               [&](std::size_t index) {
-                 if (failed) return;
-                 if (auto visited = visit(index); !visited && !failed.exchange(true)) outcome = std::move(visited);
-               });
+  parallel_for(count, static_cast<unsigned>(std::min<std::size_t>(lanes, most_lanes)), [&](std::size_t index) {
+    if (failed) return;
+    if (auto visited = visit(index); !visited && !failed.exchange(true)) outcome = std::move(visited);
+  });
   return outcome;
 }
 
 Result<> each_slice_by_peer(std::size_t slices, const std::function<std::optional<std::uint32_t>(std::size_t)>& source,
-                            const std::function<Result<>(std::uint32_t, std::size_t)>& visit) {
-  std::map<std::uint32_t, std::vector<std::size_t>> by_peer;
+                            const std::function<Result<>(std::uint32_t, std::size_t)>& visit, std::size_t least_lanes) {
+  std::map<std::uint32_t, Queue> by_peer;
+  std::size_t total = 0;
   for (std::size_t slice = 0; slice < slices; ++slice) {
-    if (const auto peer = source(slice)) by_peer[*peer].push_back(slice);
+    const auto peer = source(slice);
+    if (peer) by_peer[*peer].emplace_back(*peer, slice);
+    total += peer ? 1 : 0;
   }
-  const std::vector queues(std::from_range, by_peer);
-  const auto depth = queues.empty() ? 0 : (least_lanes + queues.size() - 1) / queues.size();
+  const auto queues = fold_small({std::from_range, std::views::values(by_peer)});
+  // Each gets lanes by its share of the slices. A share just over a whole number is rounded down.
+  std::vector<std::tuple<const Queue*, std::size_t, std::size_t>> lanes;
+  for (const auto& queue : queues) {
+    const auto depth = std::max<std::size_t>(1, (4 * least_lanes * queue.size() + 3 * total) / (4 * total));
+    for (std::size_t first = 0; first < depth; ++first) lanes.emplace_back(&queue, first, depth);
+  }
   std::atomic<bool> failed = false;
-  return each_at_once(depth * queues.size(), [&](std::size_t lane) -> Result<> {
-    const auto& [peer, queue] = queues[lane / depth];
-    for (auto at = lane % depth; at < queue.size() && !failed; at += depth) {
-      auto visited = visit(peer, queue[at]);
+  return each_at_once(lanes.size(), [&](std::size_t lane) -> Result<> {
+    const auto [queue, first, depth] = lanes[lane];
+    for (auto at = first; at < queue->size() && !failed; at += depth) {
+      auto visited = std::apply(visit, (*queue)[at]);
       if (visited) continue;
       failed = true;
       return visited;

@@ -33,11 +33,16 @@ std::vector<SumOrder::Share> shares_of(const Plan::Group& group);
 // All else takes only an order that has passed. `tensors` is the number that a profile lists.
 Result<> check_order(const SumOrder& order, std::size_t slices, std::size_t tensors);
 
-// Visits the slices that `source` names a peer for: several peers at once, and each one's in order.
-Result<> each_slice_by_peer(std::size_t slices, const std::function<std::optional<std::uint32_t>(std::size_t)>& source,
-                            const std::function<Result<>(std::uint32_t peer, std::size_t slice)>& visit);
+// While values flow both ways, a request queues behind them. With fewer calls under way, a link would idle between
+// one's end and the next one's start.
+inline constexpr std::size_t averaging_lanes = 16;
 
-// In order, on so many threads, within fixed bounds. Yields the first failure, after which no more begin.
+// Visits the slices that `source` names a peer for: several peers at once, and a large share in order.
+Result<> each_slice_by_peer(std::size_t slices, const std::function<std::optional<std::uint32_t>(std::size_t)>& source,
+                            const std::function<Result<>(std::uint32_t peer, std::size_t slice)>& visit,
+                            std::size_t least_lanes = 4);
+
+// In order, on so many threads, up to a fixed bound. Yields the first failure, after which no more begin.
 Result<> each_at_once(std::size_t count, const std::function<Result<>(std::size_t)>& visit,
                       std::size_t lanes = SIZE_MAX);
 

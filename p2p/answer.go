@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -49,7 +50,7 @@ func (n *node) answer(stream network.Stream) error {
 	defer n.callers.leave(id)
 	stream.SetDeadline(time.Now().Add(chunkTimeout))
 	length, err := readLength(stream)
-	if err != nil || length > mostRequestBytes {
+	if err != nil || length > min(cmp.Or(n.config.RequestBytes, mostRequestBytes), mostRequestBytes) {
 		return errors.New("the request is unfit")
 	}
 	ctx, cancel := context.WithTimeout(n.ctx, chunkTimeout)

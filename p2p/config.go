@@ -25,6 +25,7 @@ type config struct {
 	PrivateAddresses bool   `json:"private_addresses"`
 	MapPorts         bool   `json:"map_ports"`
 	LocalDiscovery   bool   `json:"local_discovery"`
+	RequestBytes     int    `json:"request_bytes"` // 0 for the most that a call can carry
 	Socket           string `json:"socket"`
 	Handler          string `json:"handler"`
 }

@@ -14,7 +14,7 @@ from tools.mesh_node import MeshNode
 from tools.peering import LINKED, Liar, checkpoint_pieces, join_crowd, kill_in_mid_round
 from tools.processes import wait_for
 
-# Four slices of weights.
+# Enough slices for several aggregators.
 WIDE = {"width": 192}
 DENSE = {"rule": "sync", "traffic": "full", "local_steps": 1}
 QUIET = {"evaluate_every": 0}

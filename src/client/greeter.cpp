@@ -7,6 +7,8 @@ namespace potluck {
 namespace {
 
 constexpr Duration first_hello_time = std::chrono::seconds(10);
+constexpr Duration address_time = std::chrono::seconds(3);
+constexpr Duration glance_time{20};
 constexpr Duration farewell_time{300};
 constexpr Duration first_retry{500};
 constexpr Duration longest_retry = std::chrono::seconds(15);
@@ -21,6 +23,16 @@ ProcessId process_of(const fs::path& folder) {
   const auto fresh = unpredictable<ProcessId>();
   std::ignore = write_file(path, fresh.bytes, {.durable = false});
   return fresh;
+}
+
+// Peers that are led to one that they cannot dial yet would pass it over for a minute.
+void await_address(Node& node, const std::stop_token& stop) {
+  const auto relayed = [](const std::string& address) { return address.contains("/p2p-circuit"); };
+  for (const auto end = clock_now() + address_time; clock_now() < end && !stop.stop_requested();
+       sleep_for(glance_time, stop)) {
+    const auto status = node.status();
+    if (!status || status->reachable || std::ranges::any_of(status->addresses, relayed)) return;
+  }
 }
 
 }  // namespace
@@ -112,7 +124,8 @@ Result<Welcome> Greeter::say_hello(std::optional<bool> leaves, const std::stop_t
                     .up = status.up,
                     .down = status.down,
                     .speed = speed_,
-                    .leaves = leaves};
+                    .leaves = leaves,
+                    .aside = choices_.aside ? std::optional(true) : std::nullopt};
   lock.unlock();
   auto welcome = TRY(ask_peer<Welcome>(node_, *hub_, PeerRoute::hello, hello, stop));
   if (!welcome.taken) return welcome;
@@ -159,6 +172,7 @@ void Greeter::run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     const auto located = welcome_ ? Result<>() : locate_hub(stop);
     meet(backbones_);
+    if (located && !welcome_ && !told_) await_address(node_, stop);
     const auto welcome = located.and_then([&] { return say_hello(std::nullopt, stop); });
     if (stop.stop_requested()) break;
     settle(welcome);

@@ -3,6 +3,7 @@
 #include "base/alarm.h"
 #include "client/greeter.h"
 #include "mesh/aggregator.h"
+#include "mesh/allowance.h"
 #include "mesh/swarm.h"
 #include "net/proxy.h"
 
@@ -11,6 +12,7 @@ namespace {
 
 // For pieces, beside a checkpoint and a step.
 constexpr std::uint64_t spare_room_bytes = 128 * limits::MiB;
+constexpr std::uint64_t pieces_read_at_once = 16;
 constexpr Duration scatter_time = std::chrono::hours(1);
 constexpr Duration first_avoidance = std::chrono::seconds(10);
 constexpr Duration longest_avoidance = std::chrono::hours(1);
@@ -78,6 +80,9 @@ class RunningLinks final : public PeerLinks {
   void note_speed(double samples_per_second) override { greeter_.note_speed(samples_per_second); }
   bool computes() const override { return greeter_.welcome().value_or(Welcome()).computes; }
   std::vector<Peer> known_peers() const override { return greeter_.known_peers(); }
+  Node& node() override { return *node_; }
+  std::optional<Peer> hub(const std::stop_token& stop) override { return greeter_.hub(stop); }
+  void serve_blocks(Node::Handler handler) override { blocks_ = std::make_shared<Node::Handler>(std::move(handler)); }
 
  private:
   Swarm::Origin make_origin(const std::stop_token& stop) const {
@@ -87,10 +92,14 @@ class RunningLinks final : public PeerLinks {
   }
 
   Result<Bytes> handle(const VolunteerKey& from, ByteView request, const std::stop_token& stop) {
+    if (const auto blocks = blocks_.load(); blocks && route_of(request) >= PeerRoute::card)
+      return (*blocks)(from, request, stop);
     const bool from_hub = greeter_.is_hub(from);
     if (!from_hub && request.size() > limits::message_bytes) return fail(Cause::failed, "it is too long");
     if (route_of(request) != PeerRoute::piece) return aggregator_.handle(from, from_hub, request, stop);
-    return pieces_.get(TRY(decode_from_peer<Named>(body_in(request))).hash);
+    const auto piece = TRY(decode_from_peer<Named>(body_in(request))).hash;
+    const auto room = reading_.take(from, piece_bytes, talk_time, stop);
+    return room ? pieces_.get(piece) : fail(Cause::unreachable, "it is too busy");
   }
 
   void prune(const Welcome& welcome) {
@@ -103,12 +112,14 @@ class RunningLinks final : public PeerLinks {
   std::unique_ptr<Node> node_;
   PayloadFormat format_;
   PieceStore pieces_;
+  Allowance reading_{pieces_read_at_once * piece_bytes};
   SliceStore slices_;
   Swarm swarm_;
   Aggregator aggregator_;
   std::atomic<Time> avoid_until_ = Time::min();
   std::atomic<Duration> avoidance_ = first_avoidance;
   RoundIndex pruned_for_;
+  std::atomic<std::shared_ptr<Node::Handler>> blocks_;
   Greeter greeter_;
 };
 

@@ -12,6 +12,7 @@ namespace potluck {
 struct PeerChoices {
   NodeOptions node;                           // but for its campaign and `private_addresses`
   bool backbone = false;                      // else it computes
+  bool aside = false;                         // it takes no part in rounds, but hosts blocks or calls them
   fs::path folder;                            // its own, for pieces, slices and the peers that it knows; safe to delete
   std::uint64_t room_bytes = 10'000'000'000;  // for the slices of earlier rounds
   std::string label;                          // before each of its lines in the log
@@ -46,6 +47,12 @@ class PeerLinks {
   // What the hub plans by, and whether its plan has this machine compute.
   virtual void note_speed(double samples_per_second) = 0;
   virtual bool computes() const = 0;
+
+  // For protocols of others: the node, the hub while it welcomes this peer, and who answers the routes that `mesh/`
+  // does not know. The handler is kept until the links end.
+  virtual Node& node() = 0;
+  virtual std::optional<Peer> hub(const std::stop_token& stop) = 0;
+  virtual void serve_blocks(Node::Handler handler) = 0;
 
   // Those through whom a node with this key could enter the DHT again.
   virtual std::vector<Peer> known_peers() const = 0;

@@ -82,7 +82,7 @@ void Directory::replan(Time now) {
   // Anyone may call itself a backbone, so the trusted ones come first.
   for (const bool trusted : {true, false}) {
     for (const auto& [key, listing] : peers_) {
-      if (listing.may_aggregate != trusted) continue;
+      if (listing.may_aggregate != trusted || listing.hello.aside) continue;
       averaging_.peers.push_back(planned(key, listing, now));
       keys_.push_back(key);
       groups_[key] = std::nullopt;

@@ -14,6 +14,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "base/threads.h"
+#include "mesh/allowance.h"
 #include "mesh/frames.h"
 
 namespace potluck {
@@ -26,7 +27,6 @@ constexpr Duration lookup_time = std::chrono::seconds(60);
 constexpr Duration serving_time = std::chrono::hours(1);
 constexpr Duration accept_time{100};
 constexpr std::size_t most_served = 1024;  // calls at once
-constexpr std::uint64_t request_bytes = 8 * limits::MiB;
 
 // The first byte of a response.
 enum class Outcome : std::uint8_t { done, failed, missing, damaged, unreachable };
@@ -62,7 +62,11 @@ struct Child {
 
 class RunningNode final : public Node {
  public:
-  RunningNode(Json settings, Descriptor listener) : settings_(std::move(settings)), listener_(std::move(listener)) {}
+  RunningNode(Json settings, Descriptor listener, const NodeOptions& options)
+      : settings_(std::move(settings)),
+        listener_(std::move(listener)),
+        request_bytes_(options.request_bytes),
+        unread_(options.answer_bytes) {}
   RunningNode(RunningNode&&) = delete;
   ~RunningNode() override { end_calls(); }
 
@@ -183,11 +187,14 @@ class RunningNode final : public Node {
     }
   }
 
-  Result<> answer(FrameSocket socket, const std::stop_token& stop) const {
-    const auto request = TRY(read_answer(socket, request_bytes));
+  Result<> answer(FrameSocket socket, const std::stop_token& stop) {
+    const auto request = TRY(read_answer(socket, request_bytes_));
     const auto from = TRY(record_of<Peer>(request.header.value("peer", Json()), "the caller")).key;
     if (is_dropped(from)) return {};
-    const auto response = handler_(from, request.body, stop);
+    auto response = handler_(from, request.body, stop);
+    // Callers that read slowly must not pile up answers.
+    const auto room = unread_.take(from, response ? response->size() : 0, Duration(0), stop);
+    if (!room) response = fail(Cause::unreachable, "it has too many answers under way");
     const std::array outcome{std::to_underlying(response ? Outcome::done : outcome_of(response.error().cause))};
     if (response) return socket.write("{}", outcome, *response);
     return socket.write("{}", outcome, bytes_of(shortened(response.error().message, 200)));
@@ -195,6 +202,8 @@ class RunningNode final : public Node {
 
   Json settings_;
   Descriptor listener_;
+  std::uint64_t request_bytes_;
+  Allowance unread_;
   mutable std::mutex mutex_;
   std::shared_ptr<Child> child_;
   std::map<std::string, Json> standing_;
@@ -222,8 +231,9 @@ Result<std::unique_ptr<Node>> Node::start(const SecretKey& key, const NodeOption
                 {"private_addresses", options.private_addresses},
                 {"map_ports", options.map_ports},
                 {"local_discovery", options.local_discovery},
+                {"request_bytes", options.request_bytes},
                 {"handler", handler}};
-  auto node = std::make_unique<RunningNode>(std::move(settings), TRY(listen_at(handler)));
+  auto node = std::make_unique<RunningNode>(std::move(settings), TRY(listen_at(handler)), options);
   TRY(node->launch());
   return node;
 }

@@ -35,9 +35,11 @@ struct NodeOptions {
   std::uint16_t port = 0;        // for TCP and QUIC; 0 takes any
   std::string outward_host;      // if others are known to reach it there
   Relaying relaying = Relaying::none;
-  bool private_addresses = false;  // it may dial those, as where the hub has one
-  bool map_ports = false;          // by UPnP or NAT-PMP
-  bool local_discovery = false;    // by mDNS
+  bool private_addresses = false;          // it may dial those, as where the hub has one
+  bool map_ports = false;                  // by UPnP or NAT-PMP
+  bool local_discovery = false;            // by mDNS
+  std::uint64_t request_bytes = 8 << 20;   // the most that it takes in one call
+  std::uint64_t answer_bytes = 512 << 20;  // that callers have yet to read; one caller may have half
 };
 
 struct NodeStatus {

@@ -25,6 +25,11 @@ enum class PeerRoute : std::uint8_t {
   order = 12,
   sum = 13,
   mean = 14,
+  // For hosted blocks: at the hub, at a host, and at its caller.
+  leave = 15,
+  card = 16,
+  block = 17,
+  arrays = 18,
 };
 
 // The name in the DHT of whoever is the hub.
@@ -62,6 +67,7 @@ struct Hello {
   double down = 0;
   double speed = 0;
   std::optional<bool> leaves;
+  std::optional<bool> aside;  // it takes no part in rounds
 
   void fields(auto& field) {
     field("proof", proof);
@@ -73,6 +79,7 @@ struct Hello {
     field("down", down, Range{0, 1e12});
     field("speed", speed, Range{0, 1e12});
     field("leaves", leaves);
+    field("aside", aside);
   }
 };
 
@@ -105,6 +112,23 @@ struct HubNotice {
   void fields(auto& field) {
     field("link", link, Range{1, limits::note_bytes});
     field("terms", terms, Range{1, limits::entries_per_page});
+  }
+};
+
+struct NamedKey {
+  VolunteerKey key;
+
+  void fields(auto& field) { field("key", key); }
+};
+
+// What the hub lets a key do.
+struct Leave {
+  bool calls = false;  // it is admitted to the campaign
+  bool hosts = false;
+
+  void fields(auto& field) {
+    field("calls", calls);
+    field("hosts", hosts);
   }
 };
 

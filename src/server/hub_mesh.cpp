@@ -102,7 +102,13 @@ Result<Bytes> HubMesh::handle(const VolunteerKey& from, ByteView request, const 
     if (const auto hello = TRY(decode_from_peer<Hello>(body)); hello.proof == proof)
       return handle_hello(from, hello, stop);
   }
-  if (!directory_.find(from, clock_now())) return fail(Cause::unreachable, "the hub has had no hello from that key");
+  const bool greeted = directory_.find(from, clock_now()).has_value();
+  if (route == PeerRoute::leave) {
+    // A host whose hellos are refused must be able to learn why.
+    if (const auto key = TRY(decode_from_peer<NamedKey>(body)).key; greeted || key == from)
+      return handle_leave(key, stop);
+  }
+  if (!greeted) return fail(Cause::unreachable, "the hub has had no hello from that key");
   if (route == PeerRoute::pieces) return handle_pieces(TRY(decode_from_peer<Named>(body)).hash);
   if (route == PeerRoute::scatter) return handle_scatter(from, body, stop);
   if (route != PeerRoute::want) return aggregator_.handle(from, false, request, stop);
@@ -126,11 +132,22 @@ Result<Bytes> HubMesh::handle_hello(const VolunteerKey& from, const Hello& hello
     collector_.forget_before({round.value - std::min<std::uint64_t>(round.value, 1)});
     slices_.prune(oldest_round, round, UINT64_MAX);
   }
-  auto welcome = directory_.greet(from, hello, trusted || (by_invitation && invited), clock_now());
+  auto welcome = directory_.greet(from, hello, !hello.aside && (trusted || (by_invitation && invited)), clock_now());
   welcome.computes = welcome.computes || trusted;  // errands come only to those who ask for work
   welcome.round = round;
   welcome.oldest_round = oldest_round;
   return encode_for_peer(welcome);
+}
+
+// Nobody audits a host, so somebody must answer for it.
+Result<Bytes> HubMesh::handle_leave(const VolunteerKey& key, const std::stop_token& stop) {
+  const bool open = folder_->campaign.manifest.trust.admission == Admission::open;
+  const auto decide = [=](Hub& hub) {
+    const auto& members = hub.members();
+    const bool admitted = !members.refusal_of(key);
+    return Leave{admitted, admitted && (!open || members.is_trusted(key) || members.is_invited(key))};
+  };
+  return encode_for_peer(TRY(ask_hub(decide, stop)));
 }
 
 Result<> HubMesh::read_ledger(const std::function<Result<>(LedgerDb&)>& read) {

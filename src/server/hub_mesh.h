@@ -49,6 +49,7 @@ class HubMesh {
 
   Result<Bytes> handle(const VolunteerKey& from, ByteView request, const std::stop_token& stop);
   Result<Bytes> handle_hello(const VolunteerKey& from, const Hello& hello, const std::stop_token& stop);
+  Result<Bytes> handle_leave(const VolunteerKey& key, const std::stop_token& stop);
   Result<Bytes> handle_pieces(const BlobHash& blob);
   Result<Bytes> handle_scatter(const VolunteerKey& from, ByteView envelope, const std::stop_token& stop);
   Result<> read_ledger(const std::function<Result<>(LedgerDb&)>& read);

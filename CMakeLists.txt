@@ -64,9 +64,10 @@ potluck_folder(volunteer ledger)
 potluck_folder(server hub mesh unit)
 potluck_folder(client volunteer mesh trust)
 potluck_folder(backbone server client)
+potluck_folder(experts client)
 potluck_folder(sim hub volunteer)
 set_target_properties(sim PROPERTIES EXCLUDE_FROM_ALL ON)
-potluck_folder(cli backbone)
+potluck_folder(cli backbone experts)
 
 # The site is bundled into a header, so that the hub serves it from its own binary.
 file(GLOB_RECURSE site_files CONFIGURE_DEPENDS web/src/*)

@@ -12,7 +12,19 @@ from bench.figures import SEEDS, Setting
 from tools.processes import BUILD, DATA, Workspace
 
 # Each is a module, imported only when it runs, as some need more libraries than others.
-BENCHMARKS = ("reference", "models", "links", "attacks", "site", "engine", "guest", "crowd", "frameworks", "mesh")
+BENCHMARKS = (
+    "reference",
+    "models",
+    "links",
+    "attacks",
+    "site",
+    "engine",
+    "guest",
+    "crowd",
+    "frameworks",
+    "mesh",
+    "experts",
+)
 
 
 def main() -> int:

@@ -12,7 +12,7 @@ include_directories(cpp)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*_test.cpp)
 add_executable(potluck-tests cpp/main.cpp ${sources})
 target_compile_options(potluck-tests PRIVATE -O0 -Wno-sign-compare)
-target_link_libraries(potluck-tests PRIVATE sim client engine_cpu GTest::gtest GTest::gmock ${RAPIDCHECK})
+target_link_libraries(potluck-tests PRIVATE sim experts engine_cpu GTest::gtest GTest::gmock ${RAPIDCHECK})
 
 add_executable(engine-probe cpp/engine_probe.cpp)
 target_link_libraries(engine-probe PRIVATE engine_torch weights)
@@ -32,10 +32,13 @@ target_link_libraries(crowd PRIVATE client sim)
 add_executable(averager ../bench/averager.cpp)
 target_link_libraries(averager PRIVATE mesh)
 
+add_executable(split-probe ../bench/split_probe.cpp)
+target_link_libraries(split-probe PRIVATE experts)
+
 add_library(mock-nvml SHARED cpp/mock_nvml.cpp)
 set_target_properties(mock-nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/mocks)
 
 add_library(sandbox-probe SHARED cpp/sandbox_probe.cpp)
 set_target_properties(sandbox-probe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/mocks)
 
-add_custom_target(test-programs DEPENDS mock-nvml sandbox-probe hostile crowd averager potluck-tests engine-probe engine-bench codec-bench potluck-engine-test)
+add_custom_target(test-programs DEPENDS mock-nvml sandbox-probe hostile crowd averager split-probe potluck-tests engine-probe engine-bench codec-bench potluck-engine-test)

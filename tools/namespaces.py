@@ -7,7 +7,7 @@ import contextlib
 import ctypes
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from ipaddress import IPv4Network
 from pathlib import Path
 from typing import Self
@@ -91,6 +91,10 @@ class Host:
         self.ip("link set wan down")
 
 
+def cable(switch: Host, port: str, host: Host) -> None:
+    switch.ip(f"link add name {port} up master switch type veth peer name wan netns {host.path}")
+
+
 class Internet:
     """Use it in a `with` block. Rates are in bytes a second, headers included."""
 
@@ -111,11 +115,13 @@ class Internet:
         self._hosts[-1].ip("link set lo up")
         return self._hosts[-1]
 
-    def host(self, up: float | None = None, down: float | None = None) -> Host:
+    def host(
+        self, up: float | None = None, down: float | None = None, wire: Callable[[Host, str, Host], None] = cable
+    ) -> Host:
         """One with a public address."""
         port = f"port{len(self._hosts)}"
         host = self._add(str(NETWORK[len(self._hosts)]))
-        self._switch.ip(f"link add name {port} up master switch type veth peer name wan netns {host.path}")
+        wire(self._switch, port, host)
         host.ip(
             f"address add {host.address} dev wan",
             f"link set wan up gso_max_segs {PACKET_SEGMENTS}",

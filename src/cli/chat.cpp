@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "chat/chat_format.h"
 #include "cli/input.h"
-#include "cli/model_options.h"
+#include "cli/split_options.h"
 
 namespace potluck {
 namespace {
@@ -22,11 +22,10 @@ class Chat final : public Command {
   }
 
   Result<> run(const std::stop_token& stop) override {
-    const auto folder = TRY(model_.open({Task::next_token}, "chat", stop));
-    const auto format = TRY(ChatFormat::of(TRY(tokenizer_in(folder))));
-    auto engine = TRY(model_.engine_for(folder));
-    Writer writer(engine, folder.graph.model, format.tokenizer(), sampling_);
-    positions_ = folder.graph.model.positions;
+    const auto model = TRY(model_.open("chat", stop));
+    const auto format = TRY(ChatFormat::of(model.tokenizer));
+    Writer writer(model.next_logits, model.positions, format.tokenizer(), sampling_);
+    positions_ = model.positions;
     if (!system_.empty()) conversation_.push_back({.role = "system", .content = system_});
     if (!prompt_.empty()) return answer(prompt_, format, writer, stop);
     const bool terminal = ::isatty(STDIN_FILENO) != 0;
@@ -69,7 +68,7 @@ class Chat final : public Command {
     return {};
   }
 
-  ModelOptions model_;
+  WritingOptions model_;
   std::string prompt_;
   std::string system_;
   Sampling sampling_{.tokens = 500, .temperature = 0.7, .top_p = 0.9};

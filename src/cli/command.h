@@ -44,6 +44,8 @@ std::unique_ptr<Command> backbone_command();
 std::unique_ptr<Command> promote_command();
 std::unique_ptr<Command> plan_command();
 std::unique_ptr<Command> join_command();
+std::unique_ptr<Command> serve_command();
+std::unique_ptr<Command> tune_command();
 std::unique_ptr<Command> service_command();
 std::unique_ptr<Command> doctor_command();
 std::unique_ptr<Command> conform_command();

@@ -1,4 +1,4 @@
-#include "cli/model_options.h"
+#include "cli/split_options.h"
 
 namespace potluck {
 namespace {
@@ -13,13 +13,10 @@ class Generate final : public Command {
   }
 
   Result<> run(const std::stop_token& stop) override {
-    const auto folder = TRY(model_.open({Task::next_token}, "write", stop));
-    const auto tokenizer = TRY(tokenizer_in(folder));
-    auto engine = TRY(model_.engine_for(folder));
-    Writer writer(engine, folder.graph.model, tokenizer, sampling_);
+    const auto [tokenizer, positions, next_logits] = TRY(model_.open("write", stop));
+    Writer writer(next_logits, positions, tokenizer, sampling_);
     auto tokens = TRY(writer.opening(prompt_));
     const auto end = tokenizer.specials().eos;
-    TRY(engine.start(stop));
     show_written(prompt_);
     const auto written = writer.write(std::move(tokens), end ? Tokens{*end} : Tokens(), show_written, stop);
     show_written("\n");
@@ -27,7 +24,7 @@ class Generate final : public Command {
   }
 
  private:
-  ModelOptions model_;
+  WritingOptions model_;
   std::string prompt_;
   Sampling sampling_;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/process.h"
+#include "engine/block_task.h"
 #include "engine/engine.h"
 
 namespace potluck {
@@ -22,9 +23,10 @@ struct EngineSetup {
   }
 };
 
-enum class EngineVerb { set_up, run_unit, take_batch, evaluate, predict, next_logits };
+enum class EngineVerb { set_up, run_unit, take_batch, evaluate, predict, next_logits, run_block };
 constexpr auto names_of(EngineVerb) {
-  return std::to_array<std::string_view>({"set_up", "run_unit", "take_batch", "evaluate", "predict", "next_logits"});
+  return std::to_array<std::string_view>(
+      {"set_up", "run_unit", "take_batch", "evaluate", "predict", "next_logits", "run_block"});
 }
 
 struct EngineCall {
@@ -32,6 +34,7 @@ struct EngineCall {
   bool load = false;  // the weights may have changed since the last call
   std::optional<EngineSetup> setup;
   std::optional<UnitTask> unit;
+  std::optional<BlockTask> block;
   Batch batch;  // its arrays travel after the JSON
 
   void fields(auto& field) {
@@ -39,6 +42,7 @@ struct EngineCall {
     field("load", load);
     field("setup", setup);
     field("unit", unit);
+    field("block", block);
     field("samples", batch.samples);
   }
 };
@@ -49,7 +53,7 @@ struct EngineAnswer {
   std::optional<std::uint32_t> wanted;  // a unit is under way, and needs this step's batch
   UnitReport report;
   Score score;
-  Batch batch;  // its `values` are logits
+  Batch batch;  // its `values` are logits, or as a BlockTask has them
 
   void fields(auto& field) {
     field("error", error);

@@ -10,6 +10,7 @@
 #include "base/priority.h"
 #include "base/sandbox.h"
 #include "base/version.h"
+#include "engine/torch/block_runner.h"
 #include "engine/torch/torch_engine.h"
 #include "unit/engine_channel.h"
 
@@ -64,12 +65,18 @@ class EngineService {
   EngineAnswer set_up(const EngineSetup& setup) {
     if (setup.version != product_version) throw std::runtime_error("the engine is of another version. Build it again.");
     graph_ = build_graph(setup.model);
-    engine_ = make_torch_engine(graph_, setup.options);
+    options_ = setup.options;
+    engine_ = make_torch_engine(graph_, options_);
     return {.report = {.arithmetic = engine_->arithmetic()}};
   }
 
   EngineAnswer compute(const EngineCall& call) {
     if (call.load) engine_->load(values_.first(graph_.size()));
+    if (call.load) blocks_.reset();
+    if (call.block) {
+      if (!blocks_) blocks_ = make_block_runner(graph_, values_.first(graph_.size()), options_);
+      return {.batch = blocks_->run(*call.block, call.batch)};
+    }
     if (call.unit) return {.report = engine_->run_unit(*call.unit, ask_for_batch, values_.subspan(graph_.size()))};
     if (call.verb == EngineVerb::evaluate) return {.score = engine_->evaluate(call.batch)};
     if (call.verb == EngineVerb::predict) return {.batch = {.values = engine_->predict(call.batch).logits}};
@@ -78,7 +85,9 @@ class EngineService {
 
   std::span<float> values_;
   Graph graph_;
+  EngineOptions options_;
   std::unique_ptr<Engine> engine_;
+  std::unique_ptr<BlockRunner> blocks_;
 };
 
 }  // namespace

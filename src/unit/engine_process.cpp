@@ -260,4 +260,8 @@ Result<std::vector<float>> EngineProcess::next_logits(TokenView tokens, const st
       .batch.values;
 }
 
+Result<Batch> EngineProcess::run_block(BlockTask task, Batch batch, const std::stop_token& stop) {
+  return TRY(call({.verb = EngineVerb::run_block, .block = std::move(task), .batch = std::move(batch)}, stop)).batch;
+}
+
 }  // namespace potluck

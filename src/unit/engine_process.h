@@ -41,6 +41,8 @@ class EngineProcess {
   Result<Score> evaluate(const Batch& batch, const std::stop_token& stop = {});
   Result<std::vector<float>> predict(const Batch& batch, const std::stop_token& stop = {});
   Result<std::vector<float>> next_logits(TokenView tokens, const std::stop_token& stop = {});
+  // It reads only its own layers' weights, so the others take no memory. After a failure no sequence is kept.
+  Result<Batch> run_block(BlockTask task, Batch batch, const std::stop_token& stop = {});
 
  private:
   EngineProcess(EngineSetup setup, SharedMemory memory, const Graph& graph, std::optional<int> outside);

@@ -64,8 +64,11 @@ Token pick_token(std::span<const float> logits, const Sampling& sampling, double
 }
 
 Writer::Writer(EngineProcess& engine, const ModelSpec& model, const Tokenizer& tokenizer, const Sampling& sampling)
-    : engine_(engine),
-      positions_(completed(model).positions),
+    : Writer(std::bind_front(&EngineProcess::next_logits, &engine), completed(model).positions, tokenizer, sampling) {}
+
+Writer::Writer(NextLogits next_logits, std::size_t positions, const Tokenizer& tokenizer, const Sampling& sampling)
+    : next_logits_(std::move(next_logits)),
+      positions_(positions),
       tokenizer_(tokenizer),
       sampling_(sampling),
       random_(sampling.seed, Stream::text) {}
@@ -90,7 +93,7 @@ Result<std::string> Writer::write(Tokens tokens, std::span<const Token> ends, co
     // Dropping the start empties the engine's cache, so a quarter goes at once.
     if (tokens.size() > positions_)
       tokens.erase(tokens.begin(), tokens.end() - static_cast<std::ptrdiff_t>(positions_ * 3 / 4));
-    auto logits = TRY(engine_.next_logits(tokens, stop));
+    auto logits = TRY(next_logits_(tokens, stop));
     logits.resize(std::min<std::size_t>(logits.size(), tokenizer_.vocabulary()));
     if (!std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); })) {
       return fail(Cause::not_finite, "the model's output is not finite");

@@ -21,9 +21,12 @@ class Writer {
  public:
   // Gets valid UTF-8 as it is written, and yields whether to go on.
   using Show = std::function<bool(std::string_view text)>;
+  // As EngineProcess::next_logits.
+  using NextLogits = std::function<Result<std::vector<float>>(TokenView, const std::stop_token&)>;
 
   // The engine and the tokenizer must outlive it.
   Writer(EngineProcess& engine, const ModelSpec& model, const Tokenizer& tokenizer, const Sampling& sampling);
+  Writer(NextLogits next_logits, std::size_t positions, const Tokenizer& tokenizer, const Sampling& sampling);
 
   // What a text starts as: the prompt, with what the tokenizer puts before one, and never nothing.
   Result<Tokens> opening(std::string_view prompt) const;
@@ -33,7 +36,7 @@ class Writer {
   Result<std::string> write(Tokens tokens, std::span<const Token> ends, const Show& show, const std::stop_token& stop);
 
  private:
-  EngineProcess& engine_;
+  NextLogits next_logits_;
   std::size_t positions_;
   const Tokenizer& tokenizer_;
   Sampling sampling_;

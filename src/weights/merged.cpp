@@ -6,32 +6,6 @@
 namespace potluck {
 namespace {
 
-// By the index of the matrix that each adapts.
-std::map<std::size_t, Adapter> adapters_of(const Graph& graph) {
-  std::map<std::size_t, Adapter> adapters;
-  for (const auto& layer : graph.layers) {
-    if (layer.adapter && layer.weight) adapters[*layer.weight] = *layer.adapter;
-  }
-  return adapters;
-}
-
-// W (outputs, inputs) += alpha / rank × B (outputs, rank) A (rank, inputs)
-void add_adapter(const Graph& graph, std::span<const float> weights, Adapter adapter, std::span<float> matrix) {
-  const auto a = weights.subspan(graph.parameters[adapter.a].offset, graph.parameters[adapter.a].size());
-  const auto b = weights.subspan(graph.parameters[adapter.b].offset, graph.parameters[adapter.b].size());
-  const std::size_t rank = graph.model.lora.rank;
-  const auto scale = static_cast<float>(graph.model.lora.alpha / graph.model.lora.rank);
-  std::vector<float> change(a.size() / rank);
-  for (std::size_t o = 0; o < b.size() / rank; ++o) {
-    std::ranges::fill(change, 0);
-    for (std::size_t r = 0; r < rank; ++r) {
-      const auto factor = b[o * rank + r];
-      for (std::size_t i = 0; i < change.size(); ++i) change[i] += factor * a[r * change.size() + i];
-    }
-    for (std::size_t i = 0; i < change.size(); ++i) matrix[o * change.size() + i] += scale * change[i];
-  }
-}
-
 void add_zero_biases(const Graph& graph, std::vector<LazyTensor>& tensors) {
   for (const auto& layer : graph.layers) {
     const bool takes_one = layer.spec.kind == LayerKind::linear || layer.spec.kind == LayerKind::layer_norm;
@@ -51,6 +25,28 @@ void add_batch_counts(const Graph& graph, std::vector<LazyTensor>& tensors) {
 }
 
 }  // namespace
+
+std::map<std::size_t, Adapter> adapters_of(const Graph& graph) {
+  std::map<std::size_t, Adapter> adapters;
+  for (const auto& layer : graph.layers) {
+    if (layer.adapter && layer.weight) adapters[*layer.weight] = *layer.adapter;
+  }
+  return adapters;
+}
+
+void add_adapter(const Lora& lora, std::span<const float> a, std::span<const float> b, std::span<float> matrix) {
+  const std::size_t rank = lora.rank;
+  const auto scale = static_cast<float>(lora.alpha / lora.rank);
+  std::vector<float> change(a.size() / rank);
+  for (std::size_t o = 0; o < b.size() / rank; ++o) {
+    std::ranges::fill(change, 0);
+    for (std::size_t r = 0; r < rank; ++r) {
+      const auto factor = b[o * rank + r];
+      for (std::size_t i = 0; i < change.size(); ++i) change[i] += factor * a[r * change.size() + i];
+    }
+    for (std::size_t i = 0; i < change.size(); ++i) matrix[o * change.size() + i] += scale * change[i];
+  }
+}
 
 ModelSpec untuned(ModelSpec model) {
   model.freeze.clear();
@@ -72,7 +68,10 @@ std::vector<LazyTensor> merged_tensors(const Graph& graph, std::span<const float
     const auto make = [&graph, &parameter, weights, stored, adapter, turned] {
       std::vector values(std::from_range, stored);
       let_go(stored);
-      if (adapter) add_adapter(graph, weights, *adapter, values);
+      const auto of = [&](std::size_t at) {
+        return weights.subspan(graph.parameters[at].offset, graph.parameters[at].size());
+      };
+      if (adapter) add_adapter(graph.model.lora, of(adapter->a), of(adapter->b), values);
       if (turned) transpose_rows(std::vector(values), static_cast<std::size_t>(parameter.shape[1]), 0, values);
       return values;
     };

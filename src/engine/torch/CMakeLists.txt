@@ -33,7 +33,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   # These instruction sets add nothing that the kernels use to the one below them.
   target_compile_definitions(engine_cpu PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX10_2)")
   target_link_libraries(engine_cpu PUBLIC engine hwy::hwy PRIVATE OpenMP::OpenMP_CXX)
-  target_sources(engine_torch PRIVATE fast.cpp)
+  target_sources(engine_torch PRIVATE block_runner.cpp fast.cpp)
   target_compile_definitions(engine_torch PRIVATE POTLUCK_FAST_KERNELS)
   target_link_libraries(engine_torch PRIVATE engine_cpu OpenMP::OpenMP_CXX)
 endif()

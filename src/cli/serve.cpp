@@ -1,0 +1,67 @@
+#include "base/free_memory.h"
+#include "base/log.h"
+#include "cli/shared_options.h"
+#include "client/held_keys.h"
+#include "client/orders.h"
+#include "experts/host.h"
+
+namespace potluck {
+namespace {
+
+class Serve final : public Command {
+ public:
+  std::vector<Option> options() override {
+    std::vector<Option> options{
+        {.name = "--memory",
+         .into = &gigabytes_,
+         .help = "The most memory to use, in GB; by default, half of what is free",
+         .range = {0.01, 1e6}},
+        {.name = "--blocks",
+         .into = &blocks_,
+         .help = "The most blocks to hold; by default, as many as fit",
+         .range = {1, 256}},
+        {.name = "--invite", .into = &invitation_, .help = "The invitation that you were given"},
+        {.name = "--peer-port",
+         .into = &peer_port_,
+         .help = "For peer links, by TCP and UDP; 0 takes any free one",
+         .range = {0, UINT16_MAX}},
+        {.name = "--map-ports", .into = &node_.map_ports, .help = "Ask the router to forward the peer port"},
+        {.name = "--local-peers", .into = &node_.local_discovery, .help = "Look for peers on the local network"}};
+    link_.add_to(options);
+    machine_.add_to(options);
+    return options;
+  }
+
+  Result<> run(const std::stop_token& stop) override {
+    auto link = TRY(link_.parse());
+    link.keys = {TRY(volunteer_key(TRY(find_home())))};
+    if (!invitation_.empty()) {
+      Remote remote(link, stop);
+      TRY(accept_invitation(remote, TRY(parse_invitation(invitation_)), link.keys.front()));
+    }
+    log_info("callers and other hosts see this machine's address");
+    node_.port = static_cast<std::uint16_t>(peer_port_);
+    const ServeOptions options{
+        .link = std::move(link),
+        .node = node_,
+        .engine = {.device = machine_.chosen_device(), .threads = machine_.thread_count()},
+        .memory_bytes = gigabytes_ > 0 ? static_cast<std::uint64_t>(1e9 * gigabytes_) : free_memory_bytes() / 2,
+        .most_blocks = blocks_ > 0 ? static_cast<std::uint32_t>(blocks_) : UINT32_MAX};
+    return from_hub(run_host(options, stop));
+  }
+
+ private:
+  LinkOptions link_;
+  MachineOptions machine_;
+  double gigabytes_ = 0;
+  std::uint64_t blocks_ = 0;
+  std::string invitation_;
+  std::uint64_t peer_port_ = 0;
+  NodeOptions node_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> serve_command() { return std::make_unique<Serve>(); }
+
+}  // namespace potluck

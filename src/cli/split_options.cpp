@@ -1,0 +1,76 @@
+#include "cli/split_options.h"
+
+#include "client/held_keys.h"
+#include "client/orders.h"
+#include "experts/caller.h"
+#include "experts/split_model.h"
+
+namespace potluck {
+namespace {
+
+struct WritingThroughHosts {
+  std::shared_ptr<Caller> caller;
+  Tuning tuning;
+  EngineProcess ends;
+  SplitModel model{caller->split(), ends, *caller->pipeline, tuning};
+
+  WritingThroughHosts(std::shared_ptr<Caller> opened, Tuning own, EngineProcess loaded)
+      : caller(std::move(opened)), tuning(std::move(own)), ends(std::move(loaded)) {}
+};
+
+Result<WritingModel> open_split(const WritingOptions& options, const std::stop_token& stop) {
+  const auto& [name, machine, proxy] = options.model;
+  const auto caller = TRY(options.hosts.open({name, proxy}, stop));
+  const auto& folder = options.hosts.adapter;
+  auto tuning = folder.empty() ? Tuning() : TRY(Tuning::read(caller->split(), folder));
+  auto ends = TRY(caller->load_ends({.device = machine.chosen_device(), .threads = machine.thread_count()}, stop));
+  const auto all = std::make_shared<WritingThroughHosts>(caller, std::move(tuning), std::move(ends));
+  return WritingModel{
+      *caller->tokenizer, all->model.positions(),
+      [all](TokenView tokens, const std::stop_token& sooner) { return all->model.next_logits(tokens, sooner); }};
+}
+
+}  // namespace
+
+void SplitOptions::add_to(std::vector<Option>& options) {
+  options.append_range(std::to_array<Option>(
+      {{.name = "--adapter",
+        .into = &adapter,
+        .help = "Your own adapters or prompt, as `potluck tune` or peft saves them",
+        .never_empty = true},
+       {.name = "--8-bit", .into = &eight_bits, .help = "Send hosts under a third of the bytes, less exactly"},
+       {.name = "--patience",
+        .into = &patience,
+        .help = "Seconds to wait for a host, and for each answer",
+        .range = {1, 3000}},
+       {.name = "--invite", .into = &invitation, .help = "The invitation that you were given"}}));
+}
+
+Result<std::shared_ptr<Caller>> SplitOptions::open(const LinkOptions& link, const std::stop_token& stop) const {
+  const auto parsed = TRY(link.parse());
+  if (!invitation.empty()) {
+    Remote remote(parsed, stop);
+    TRY(accept_invitation(remote, TRY(parse_invitation(invitation)), TRY(volunteer_key(TRY(find_home())))));
+  }
+  return from_hub(Caller::open(parsed, {eight_bits, Duration(static_cast<std::int64_t>(1000 * patience))}, stop));
+}
+
+void WritingOptions::add_to(std::vector<Option>& options) {
+  model.add_to(options);
+  options.push_back(
+      {.name = "--split", .into = &split, .help = "DIR is a campaign's link, and its hosts run the blocks"});
+  hosts.add_to(options);
+}
+
+Result<WritingModel> WritingOptions::open(std::string_view verb, const std::stop_token& stop) const {
+  if (split) return open_split(*this, stop);
+  if (!hosts.adapter.empty() || hosts.eight_bits || !hosts.invitation.empty())
+    return fail(Cause::input, "--adapter, --8-bit and --invite are for a model on hosts. Add --split.");
+  const auto folder = TRY(model.open({Task::next_token}, verb, stop));
+  const auto engine = std::make_shared<EngineProcess>(TRY(model.engine_for(folder)));
+  TRY(engine->start(stop));
+  return WritingModel{TRY(tokenizer_in(folder)), folder.graph.model.positions,
+                      std::bind_front(&EngineProcess::next_logits, engine)};
+}
+
+}  // namespace potluck

@@ -1,0 +1,29 @@
+// All that a caller of hosts has: its peer links, the model's ends, and the pipeline between them.
+#pragma once
+
+#include "experts/pipeline.h"
+#include "experts/split_campaign.h"
+#include "tokenizer/tokenizer.h"
+
+namespace potluck {
+
+struct Caller {
+  std::unique_ptr<SplitCampaign> place;
+  Entry served;
+  std::optional<Tokenizer> tokenizer;
+  std::unique_ptr<KnownHosts> hosts;
+  std::unique_ptr<Pipeline> pipeline;
+
+  static Result<std::shared_ptr<Caller>> open(const Link& link, const PipelineOptions& options,
+                                              const std::stop_token& stop);
+  Caller() = default;
+  Caller(Caller&&) = delete;
+  ~Caller();
+
+  const Split& split() const { return place->split; }
+  Result<EngineProcess> load_ends(const EngineOptions& options, const std::stop_token& stop) const;
+  // The published model, if the hosts serve exactly that.
+  std::optional<BaseSpec> base() const;
+};
+
+}  // namespace potluck

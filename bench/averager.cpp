@@ -181,11 +181,14 @@ Result<> run_peer(const fs::path& folder, std::size_t self) {
 }  // namespace
 }  // namespace potluck
 
-int main(int count, char** words) {
+int main(int count, char** words) try {
   const std::vector<std::string> arguments(words + 1, words + count);
   const auto self = arguments.size() == 2 ? potluck::parse_count(arguments[1]) : std::nullopt;
   std::cerr << (self ? potluck::run_peer(arguments[0], *self).error_or(potluck::Error()).message
                      : "usage: averager FOLDER INDEX")
             << '\n';
   return 2;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

@@ -39,8 +39,11 @@ Result<> probe(std::span<const std::string> words) {
 }  // namespace
 }  // namespace potluck
 
-int main(int count, char** words) {
+int main(int count, char** words) try {
   const auto outcome = potluck::probe(std::vector<std::string>(words + 1, words + count));
   if (!outcome) std::cerr << outcome.error().message << '\n';
   return outcome ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

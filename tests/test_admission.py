@@ -42,7 +42,9 @@ def test_all_of_a_private_campaigns_traffic_is_sealed(place):
     invitation = place.run("invite", hub.link).split()[-1]
     with Relay(hub) as relay:
         place.join(relay.link, "guest", "--invite", invitation).finish()
-    assert {each.route for each in relay.exchanges} == {"status", "manifest", "terms", "sealed"}
+    assert {each.route for each in relay.exchanges} == {"mesh", "status", "manifest", "terms", "sealed"}
+    with pytest.raises(OSError, match="HTTP Error 40"):
+        hub.get("mesh")  # a volunteer only asks whether its link is a backbone's
 
 
 @pytest.mark.parametrize(("visibility", "listed"), [("public", True), ("unlisted", False)])

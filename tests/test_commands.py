@@ -126,7 +126,7 @@ def test_with_a_proxy_nothing_goes_around_it(place):
         proxy.settimeout(30)
         place.start("join", hub.link, "--yes", "--proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}", no_proxy="*")
         with proxy.accept()[0] as connection:
-            assert connection.recv(1000).startswith(f"GET {hub.link}/v1/manifest".encode())
+            assert connection.recv(1000).startswith(f"GET {hub.link}/v1/".encode())
 
 
 def test_stopping_train_keeps_its_work_and_spares_an_earlier_model(place):

@@ -13,8 +13,8 @@ Result<std::shared_ptr<Caller>> Caller::open(const Link& link, const PipelineOpt
   auto& place = *self->place;
   log_info("the hosts see this machine's address, and can work out its text");
   self->served = TRY(find_served(place.remote));
-  self->tokenizer =
-      TRY(load_tokenizer(place.remote, place.campaign.manifest.data.encoding.tokenizer.value_or(TokenizerSpec())));
+  self->tokenizer = std::make_unique<Tokenizer>(
+      TRY(load_tokenizer(place.remote, place.campaign.manifest.data.encoding.tokenizer.value_or(TokenizerSpec()))));
   self->hosts = place.hosts_of(self->served.weights);
   self->pipeline =
       std::make_unique<Pipeline>(place.split, self->served.weights, *self->hosts, place.links().node(), options);

@@ -10,7 +10,7 @@ namespace potluck {
 struct Caller {
   std::unique_ptr<SplitCampaign> place;
   Entry served;
-  std::optional<Tokenizer> tokenizer;
+  std::unique_ptr<const Tokenizer> tokenizer;
   std::unique_ptr<KnownHosts> hosts;
   std::unique_ptr<Pipeline> pipeline;
 

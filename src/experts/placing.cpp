@@ -23,9 +23,10 @@ BlockSpan span_from(std::uint32_t first, std::uint32_t capacity, std::uint32_t b
 std::optional<HostMove> closing_move(const HostCards& cards, std::uint32_t blocks) {
   const auto counts = count_hosts(cards, blocks);
   for (const auto& [key, card] : cards) {
-    auto bare = std::views::filter(std::views::iota(0U, blocks), [&](std::uint32_t block) {
-      return counts[block] == (card.span.holds(block) ? 1 : 0);
-    });
+    std::vector<std::uint32_t> bare;
+    for (std::uint32_t block = 0; block < blocks; ++block) {
+      if (counts[block] == 0 || (counts[block] == 1 && card.span.holds(block))) bare.push_back(block);
+    }
     const auto span = span_from(bare.front(), card.capacity, blocks);
     if (span.holds(bare.back())) return HostMove{key, span};
   }

@@ -35,7 +35,7 @@ struct PeftConfig {
 
 Result<PeftConfig> read_config(const fs::path& path) {
   const auto json = TRY(parse_json(TRY(read_text(path, limits::model_file_json_bytes)), path.string()));
-  const auto config = TRY(record_of<PeftConfig>(json, path.string()));
+  auto config = TRY(record_of<PeftConfig>(json, path.string()));
   for (const char* key : {"use_rslora", "use_dora", "rank_pattern", "alpha_pattern", "alora_invocation_tokens"}) {
     if (const auto value = json.value(key, Json()); !value.empty() && value != false)
       return fail(Cause::input, "{} sets `{}`, and hosts know only plain LoRA.", path.string(), key);

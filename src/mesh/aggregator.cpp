@@ -43,6 +43,7 @@ ProfilePart Aggregator::read_part(ByteView bytes) {
   return reader.ok() ? part : ProfilePart();
 }
 
+// NOLINTBEGIN(misc-no-recursion): `take` calls only for heads and slices, whose routes call nobody
 Result<Bytes> Aggregator::call(const Peer& peer, ByteView request, std::uint64_t max_bytes,
                                const std::stop_token& stop) {
   if (peer.key == self_) return handle(self_, true, request, stop);
@@ -132,6 +133,7 @@ Result<Bytes> Aggregator::handle(const VolunteerKey& from, bool from_hub, ByteVi
     return take_order(TRY(decode_from_peer<SumOrder>(body))).transform([] { return Bytes(); });
   return fail(Cause::failed, "it has no such route for that key");
 }
+// NOLINTEND(misc-no-recursion)
 
 Result<> Aggregator::take_order(SumOrder order) {
   TRY(check_order(order, format_.slices().size(), ProfiledTensors(graph_).size()));

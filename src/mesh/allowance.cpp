@@ -20,7 +20,8 @@ std::shared_ptr<void> Allowance::take(const VolunteerKey& key, std::uint64_t byt
 void Allowance::give_back(const VolunteerKey& key, std::uint64_t bytes) {
   const std::scoped_lock lock(mutex_);
   taken_ -= bytes;
-  if ((by_key_[key] -= bytes) == 0) by_key_.erase(key);
+  by_key_[key] -= bytes;
+  if (by_key_[key] == 0) by_key_.erase(key);
   freed_.notify_all();
 }
 

@@ -9,6 +9,14 @@ namespace {
 constexpr int most_attempts = 8;
 constexpr Duration spare_time = std::chrono::seconds(60);
 
+std::vector<std::uint32_t> aggregators_in(const SumOrder& order) {
+  std::set<std::uint32_t> unique;
+  for (const auto& group : order.groups) {
+    for (const auto& share : group.shares) unique.insert(share.peer);
+  }
+  return {std::from_range, unique};
+}
+
 }  // namespace
 
 SumOrder Collector::order_for(std::span<const Addend> addends, std::span<const Scattered> all, bool flat) {
@@ -43,11 +51,7 @@ Result<> Collector::gather(const SumOrder& order, bool flat, ExactSumWriter& wri
     if (failed.insert(order.peers[peer].key).second) give_up_on(order.peers[peer].key, error);
     return std::unexpected(error);
   };
-  std::set<std::uint32_t> unique;
-  for (const auto& group : order.groups) {
-    for (const auto& share : group.shares) unique.insert(share.peer);
-  }
-  const std::vector aggregators(std::from_range, unique);
+  const auto aggregators = aggregators_in(order);
   const auto request = request_for(PeerRoute::order, order);
   std::ignore = each_at_once(aggregators.size(), [&](std::size_t i) -> Result<> {
     if (const auto told = own_.call(order.peers[aggregators[i]], request, 0, stop); !told)

@@ -5,6 +5,7 @@
 #include <torch/csrc/autograd/autograd.h>
 
 #include <map>
+#include <utility>
 
 #include "engine/torch/devices.h"
 #include "engine/torch/layers.h"
@@ -80,7 +81,8 @@ class TorchBlocks final : public BlockRunner {
 
   at::Tensor extend(const BlockTask& task, Sequence& sequence, const at::Tensor& x, const at::Tensor& adapters) {
     auto& memory = sequence.memory;
-    if (memory.tokens != task.seen) throw std::runtime_error("the engine has started again, and lost the sequence");
+    if (std::cmp_not_equal(memory.tokens, task.seen))
+      throw std::runtime_error("the engine has started again, and lost the sequence");
     if (task.seen == 0) {
       memory.layers.resize(graph_.layers.size());
       sequence.adapters = adapters.clone();

@@ -56,6 +56,7 @@ class HostedModel final : public Node {
   }
   Result<std::vector<Peer>> find(std::string_view /*name*/, const std::stop_token& /*stop*/) override {
     std::vector<Peer> all;
+    all.reserve(hosts_.size());
     for (const auto& [key, host] : hosts_) all.push_back({key});
     return all;
   }

@@ -185,7 +185,7 @@ TEST(AveragingByPeers, AHealRecallsOnlyWhatItRemovesAndGivesTheHubsOwnBits) {
 }
 
 TEST(AveragingByPeers, ASliceThatAnAggregatorHasIsNeverOverwrittenEvenAfterItsRestart) {
-  PeerRig rig;
+  const PeerRig rig;
   const Scratch folder;
   const auto payload = rig.payload_of(20);
   must(SliceStore(rig.crowd.format, folder.path()).put({payload.ref}, payload.bytes));
@@ -218,11 +218,11 @@ TEST(AveragingByPeers, SmallGroupsOverSeveralHopsGiveEveryoneTheExactMean) {
   Graph graph{.parameters = {{.shape = {2 * slice_values + 5}}}};
   graph.lay_out();
   Crowd crowd(graph, {graph, CodecSpec()}, peers);
-  Averaging averaging{.peers = std::vector(peers, Planned{.speed = 1, .up = 1e6, .down = 1e6}),
-                      .contribution_bytes = 1e6,
-                      .result_bytes = 1e6,
-                      .slices = 3,
-                      .group_size = 3};
+  const Averaging averaging{.peers = std::vector(peers, Planned{.speed = 1, .up = 1e6, .down = 1e6}),
+                            .contribution_bytes = 1e6,
+                            .result_bytes = 1e6,
+                            .slices = 3,
+                            .group_size = 3};
   SumOrder order{.fan_in = 3};
   Merge merge(graph, crowd.format);
   for (std::uint8_t who = 0; who < peers; ++who) order.peers.push_back({key_of(who)});

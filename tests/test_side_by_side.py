@@ -26,7 +26,8 @@ def test_few_evaluations_find_the_neighbours_around_the_loss():
 
 def test_the_common_loss_is_potlucks_own_and_joining_is_left_out(place):
     setting = Setting(place.folder, place.folder / "text.txt", tiny=True, results=place.folder, seeds=[1])
-    last = side_by_side(place, setting, 1, 0, ["potluck"], line=Line(1e8, 1e8, 0.01))["potluck"].curve[-1]
+    # On a quicker line one volunteer can end the first round before the others have joined.
+    last = side_by_side(place, setting, 1, 0, ["potluck"], line=Line(1e8, 1e8, 0.2))["potluck"].curve[-1]
     model = max(place.folder.glob("potluck-*/round-*"))
     said = json.loads(place.run("eval", model, "--data", held_out(place), "--json").splitlines()[-1])
     assert last.loss == pytest.approx(said["loss"], abs=2e-3)

@@ -124,7 +124,7 @@ Keeper::Written Keeper::perform(const KeepJob& job) {
     const auto [kind, merged] = TRY(ledger_.find_blob(*after)).value_or(BlobListing());
     // The peers that held an older one may have gone.
     const bool recent = merged.value + 2 >= chain_.round().value;
-    if (kind != BlobKind::contribution && !(kind == BlobKind::scattered && recent)) {
+    if (kind != BlobKind::contribution && (kind != BlobKind::scattered || !recent)) {
       return fail(Cause::cancelled, "the result that it builds on never arrived, so nobody could audit it");
     }
   }

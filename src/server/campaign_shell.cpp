@@ -42,7 +42,8 @@ std::shared_ptr<HubMesh> start_mesh(const std::shared_ptr<CampaignFolder>& folde
   folder->recall = [bucket = folder->recall, weak = std::weak_ptr(*mesh)](const BlobHash& hash) {
     const auto peers = weak.lock();
     Result<Bulk> recalled = peers ? peers->recall(hash) : fail(Cause::missing, "there is no blob {}", hash.brief());
-    return recalled || !bucket ? recalled : bucket(hash);
+    if (recalled || !bucket) return recalled;
+    return bucket(hash);
   };
   return *mesh;
 }

@@ -22,7 +22,7 @@ Bytes write_card(const HostCard& card) { return copy_of(bytes_of(print_record(ca
 
 Result<HostCard> read_card(ByteView bytes, std::uint32_t blocks) {
   const auto card = TRY(parse_record<HostCard>(text_of(bytes), "the host's card"));
-  if (card.span.first < card.span.end && card.span.end <= blocks && card.capacity == card.span.count()) return card;
+  if (card.span.first < card.span.end && card.span.end <= blocks) return card;
   return fail(Cause::damaged, "the host's card does not fit this model");
 }
 

@@ -14,13 +14,11 @@ inline constexpr std::uint64_t block_request_bytes = 48 << 10;
 struct HostCard {
   std::uint32_t format = 1;
   BlockSpan span;
-  std::uint32_t capacity = 0;  // the blocks that it can hold
-  bool ready = false;          // else it is still fetching them
+  bool ready = false;  // else it is still fetching them
 
   void fields(auto& field) {
     field("format", format, Range{1, 1});
     span.fields(field);
-    field("capacity", capacity);
     field("ready", ready);
   }
 };

@@ -70,7 +70,7 @@ class Host {
 
   // They are fetched at the next look, by when a host that chose the same at the same time has been seen.
   Result<> take_blocks(Post post, BlockSpan span) {
-    publish({post.served, std::move(post.hosts), {.span = span, .capacity = capacity_}});
+    publish({post.served, std::move(post.hosts), {.span = span}});
     for (auto block = span.first; block < span.end; ++block) TRY(place_.links().node().announce(block_name(block)));
     return {};
   }

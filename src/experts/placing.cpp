@@ -27,7 +27,7 @@ std::optional<HostMove> closing_move(const HostCards& cards, std::uint32_t block
     for (std::uint32_t block = 0; block < blocks; ++block) {
       if (counts[block] == 0 || (counts[block] == 1 && card.span.holds(block))) bare.push_back(block);
     }
-    const auto span = span_from(bare.front(), card.capacity, blocks);
+    const auto span = span_from(bare.front(), card.span.count(), blocks);
     if (span.holds(bare.back())) return HostMove{key, span};
   }
   return std::nullopt;
@@ -36,7 +36,7 @@ std::optional<HostMove> closing_move(const HostCards& cards, std::uint32_t block
 // Lays the hosts end to end, and yields the first that is not yet in its place.
 std::optional<HostMove> packing_move(HostCards cards, std::uint32_t blocks) {
   for (std::uint32_t reached = 0; reached < blocks && !cards.empty();) {
-    const auto wanted = [&](const HostCard& card) { return span_from(reached, card.capacity, blocks); };
+    const auto wanted = [&](const HostCard& card) { return span_from(reached, card.span.count(), blocks); };
     const auto next = std::ranges::min_element(cards, {}, [&](const auto& each) {
       return std::tuple(each.second.span != wanted(each.second), each.second.span.first);
     });
@@ -67,7 +67,7 @@ BlockSpan scarcest_span(const HostCards& others, std::uint32_t blocks, std::uint
 
 std::optional<HostMove> next_move(const HostCards& cards, std::uint32_t blocks) {
   std::uint64_t capacity = 0;
-  for (const auto& card : std::views::values(cards)) capacity += card.capacity;
+  for (const auto& card : std::views::values(cards)) capacity += card.span.count();
   if (capacity < blocks || !first_gap(cards, blocks)) return std::nullopt;
   return closing_move(cards, blocks).or_else([&] { return packing_move(cards, blocks); });
 }

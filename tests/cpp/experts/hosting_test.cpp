@@ -10,7 +10,7 @@ namespace {
 
 VolunteerKey key_of(std::uint64_t who) { return {{static_cast<std::uint8_t>(who)}}; }
 
-HostCard card_of(std::uint32_t first, std::uint32_t end) { return {.span = {first, end}, .capacity = end - first}; }
+HostCard card_of(std::uint32_t first, std::uint32_t end) { return {.span = {first, end}}; }
 
 Split small_split() {
   return must(Split::of(build_graph({.layers = 4, .width = 8, .context = 64, .heads = 2, .vocabulary = 5})));
@@ -44,7 +44,7 @@ TEST(Placing, HostsThatCouldHoldEveryBlockComeToDoSoFromAnyStart) {
     }
     for (std::size_t moves = 0; const auto move = next_move(cards, blocks); ++moves) {
       ASSERT_LT(moves, 2 * cards.size()) << seed;
-      ASSERT_EQ(move->span.count(), cards.at(move->host).capacity) << seed;
+      ASSERT_EQ(move->span.count(), cards.at(move->host).span.count()) << seed;
       cards.at(move->host).span = move->span;
     }
     ASSERT_FALSE(first_gap(cards, blocks)) << seed;

@@ -47,8 +47,7 @@ class HostedModel final : public Node {
       return fail(Cause::missing, "no host was offered that");
     }
     const auto& host = hosts_.at(peer.key);
-    if (route_of(request) == PeerRoute::card)
-      return write_card({.span = host.span, .capacity = host.span.count(), .ready = true});
+    if (route_of(request) == PeerRoute::card) return write_card({.span = host.span, .ready = true});
     EXPECT_LE(request.size(), block_request_bytes);
     auto answer = host.server->handle(key_of(0), body_in(request), stop);
     spoilt += host.spoil ? 1 : 0;

@@ -20,6 +20,7 @@ from tools.relay import Exchange, Relay
 from tools.shaping import HomeLink
 
 PEERS_FOLDER = ROOT / "bench/peers"
+APART = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
 LONGEST_SECONDS = 8 * 60
 HOME_LINE = Line()
 SPREAD_EVALUATIONS = 4  # and then those that find the crossing
@@ -67,21 +68,22 @@ def peers_python() -> str:
     return str(PEERS_FOLDER / ".pixi/envs/default/bin/python")
 
 
-def run_other(workspace: Workspace, job: Job) -> tuple[list[Stamp], int]:
-    job.write()
-    apart = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
-    environment = {
+def peers_environment() -> dict[str, str]:
+    return {
         "PYTHONPATH": str(ROOT),
         "PYTHONDONTWRITEBYTECODE": "",  # or each peer would compile the frameworks anew
         "USER": "peer",  # PyTorch's optimizers look it up
         "TMPDIR": "/dev/shm",
         "OMP_NUM_THREADS": "1",
         "MKL_NUM_THREADS": "1",
-        "FLWR_HOME": job.folder,
-        "FLWR_TELEMETRY_ENABLED": "0",
-        "FLWR_DISABLE_UPDATE_CHECK": "1",
     }
-    swarm = Process([*apart, peers_python(), "-m", "bench.peers.swarm", job.folder], workspace.folder, environment)
+
+
+def run_other(workspace: Workspace, job: Job) -> tuple[list[Stamp], int]:
+    job.write()
+    flower = {"FLWR_HOME": job.folder, "FLWR_TELEMETRY_ENABLED": "0", "FLWR_DISABLE_UPDATE_CHECK": "1"}
+    environment = peers_environment() | flower
+    swarm = Process([*APART, peers_python(), "-m", "bench.peers.swarm", job.folder], workspace.folder, environment)
     workspace.processes.append(swarm)
     swarm.finish(job.seconds + 2 * START_SECONDS)
     result = json.loads(job.path("stamps.json").read_text())

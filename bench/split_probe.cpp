@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "experts/caller.h"
 #include "experts/split_model.h"
+#include "probe_main.h"
 
 namespace potluck {
 namespace {
@@ -39,11 +40,4 @@ Result<> probe(std::span<const std::string> words) {
 }  // namespace
 }  // namespace potluck
 
-int main(int count, char** words) try {
-  const auto outcome = potluck::probe(std::vector<std::string>(words + 1, words + count));
-  if (!outcome) std::cerr << outcome.error().message << '\n';
-  return outcome ? 0 : 1;
-} catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
-  return 1;
-}
+int main(int count, char** words) { return potluck::run_probe(count, words, potluck::probe); }

@@ -25,7 +25,7 @@ type incoming struct {
 }
 
 func (n *node) startAnswering() error {
-	n.callers.start()
+	n.callers.start(n.config.IntakeBytes)
 	n.host.SetStreamHandler(n.config.protocol("call"), func(stream network.Stream) {
 		if n.answer(stream) == nil {
 			stream.Close()

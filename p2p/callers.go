@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -19,7 +20,8 @@ const (
 )
 
 type callers struct {
-	held *semaphore.Weighted
+	held        *semaphore.Weighted
+	heldPerPeer int64
 
 	mutex  sync.Mutex
 	calls  int
@@ -31,8 +33,11 @@ type caller struct {
 	held  *semaphore.Weighted
 }
 
-func (c *callers) start() {
-	c.held, c.byPeer = semaphore.NewWeighted(mostHeldBytes), map[peer.ID]*caller{}
+// start takes the most bytes that all requests may hold, or 0 for the usual.
+func (c *callers) start(heldBytes int64) {
+	heldBytes = cmp.Or(heldBytes, mostHeldBytes)
+	c.held, c.heldPerPeer = semaphore.NewWeighted(heldBytes), min(heldBytes/2, mostHeldBytesPerPeer)
+	c.byPeer = map[peer.ID]*caller{}
 }
 
 func (c *callers) enter(id peer.ID) (*caller, error) {
@@ -40,7 +45,7 @@ func (c *callers) enter(id peer.ID) (*caller, error) {
 	defer c.mutex.Unlock()
 	one := c.byPeer[id]
 	if one == nil {
-		one = &caller{held: semaphore.NewWeighted(mostHeldBytesPerPeer)}
+		one = &caller{held: semaphore.NewWeighted(c.heldPerPeer)}
 	}
 	if c.calls == mostCalls || one.calls == mostCallsPerPeer {
 		return nil, errors.New("too many calls")

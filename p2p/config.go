@@ -26,6 +26,7 @@ type config struct {
 	MapPorts         bool   `json:"map_ports"`
 	LocalDiscovery   bool   `json:"local_discovery"`
 	RequestBytes     int    `json:"request_bytes"` // 0 for the most that a call can carry
+	IntakeBytes      int64  `json:"intake_bytes"`
 	Socket           string `json:"socket"`
 	Handler          string `json:"handler"`
 }

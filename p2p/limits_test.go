@@ -53,7 +53,7 @@ func TestOnlyTheParentIsServedAndCalled(t *testing.T) {
 
 func TestAGreedyCallerLeavesRoomForOthers(t *testing.T) {
 	var c callers
-	c.start()
+	c.start(0)
 	var greedy *caller
 	for range mostCallsPerPeer {
 		greedy, _ = c.enter("greedy")

@@ -32,8 +32,10 @@ target_link_libraries(crowd PRIVATE client sim)
 add_executable(averager ../bench/averager.cpp)
 target_link_libraries(averager PRIVATE mesh)
 
-add_executable(split-probe ../bench/split_probe.cpp)
-target_link_libraries(split-probe PRIVATE experts)
+foreach(name split expert tree)
+  add_executable(${name}-probe ../bench/${name}_probe.cpp)
+  target_link_libraries(${name}-probe PRIVATE experts)
+endforeach()
 
 add_library(mock-nvml SHARED cpp/mock_nvml.cpp)
 set_target_properties(mock-nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/mocks)
@@ -41,4 +43,5 @@ set_target_properties(mock-nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 LIB
 add_library(sandbox-probe SHARED cpp/sandbox_probe.cpp)
 set_target_properties(sandbox-probe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/mocks)
 
-add_custom_target(test-programs DEPENDS mock-nvml sandbox-probe hostile crowd averager split-probe potluck-tests engine-probe engine-bench codec-bench potluck-engine-test)
+add_custom_target(test-programs DEPENDS mock-nvml sandbox-probe hostile crowd averager split-probe expert-probe tree-probe
+  potluck-tests engine-probe engine-bench codec-bench potluck-engine-test)

@@ -39,7 +39,7 @@ WALK = {
         for rest in (
             *("", "/events", "/feed", "/manifest", "/curves", "/curves.csv", "/curves.tfevents", "/picture"),
             *("/supporters", "/volunteers", "/volunteers.csv", "/volunteers/{key}", "/volunteers/{key}/badge.svg"),
-            *("/badge.svg", "/showcase", "/releases", "/notebook.ipynb"),
+            *("/badge.svg", "/showcase", "/releases", "/notebook.ipynb", "/tree"),
         )
     },
     ("POST", "drafts"): OWNER,

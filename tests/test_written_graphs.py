@@ -126,3 +126,63 @@ def test_the_cache_of_keys_and_values_changes_no_logit(place, model):
     tokens = torch.randint(50, (1, 16), generator=torch.manual_seed(0))
     whole, cached = (probe(mode, place.folder / "model", tokens=tokens)["logits"] for mode in ("logits", "cached"))
     assert distance(cached, whole[0, 1:]) < 1e-5
+
+
+def mixture(weights, gist, grid, top, expert):
+    """Its output by every expert's, and its balancing loss."""
+    sides = (gist @ weights["mix.weight"].T).split(grid, -1)
+    scores = (sides[0].unsqueeze(-1) + sides[1].unsqueeze(-2)).flatten(-2)
+    best, chosen = scores.topk(top)
+    shares = torch.zeros_like(scores).scatter(-1, chosen, best.softmax(-1))
+    outputs = [expert(f"mix.experts.{number}") for number in range(scores.shape[-1])]
+    widened = shares.view(*gist.shape[:-1], *[1] * (outputs[0].dim() - gist.dim() + 1), -1)
+    used = chosen.flatten().bincount(minlength=len(outputs)) / chosen.numel()
+    balance = len(outputs) * (used * scores.softmax(-1).flatten(0, -2).mean(0)).sum()
+    return (torch.stack(outputs, -1) * widened).sum(-1), balance
+
+
+@pytest.mark.parametrize("kind", ["linear", "attention"])
+def test_experts_for_tokens_or_whole_sequences_with_their_balancing_loss(place, kind):
+    layers = [
+        layer("embedding", "words", width=8, deviation=1),
+        layer(kind, "own", **({"heads": 1} if kind == "attention" else {})),
+        layer("add", inputs=["words", "own"]),
+        layer("experts", "mix", first="own", grid=[2, 3], top=3, balance=0.5),
+        layer("linear", "head"),
+    ]
+    weights = trained(place, {"context": 9, "layer": layers}, {"train": "text.txt"})
+    tokens, targets = torch.randint(50, (2, 5, 9), generator=torch.manual_seed(0))
+    x = weights["words.weight"][tokens]
+
+    def expert(name):
+        if kind == "linear":
+            return x + functional.linear(x, *pair(weights, f"{name}.own"))
+        parts = (functional.linear(x, *pair(weights, f"{name}.own.{part}")) for part in ("query", "key", "value"))
+        mixed = functional.scaled_dot_product_attention(*parts, is_causal=True)
+        return x + functional.linear(mixed, *pair(weights, f"{name}.own.output"))
+
+    mixed, balance = mixture(weights, x if kind == "linear" else x[:, 0], [2, 3], 3, expert)
+    logits = functional.linear(mixed, *pair(weights, "head"))
+    assert distance(probe("logits", place.folder / "model", tokens=tokens)["logits"], logits) < 1e-5
+    assert distance(probe("cached", place.folder / "model", tokens=tokens)["logits"], logits[0, 1:]) < 1e-5
+    loss = functional.cross_entropy(logits.flatten(0, 1), targets.flatten()) + 0.5 * balance
+    assert_same_gradients(place, weights, loss, tokens=tokens, targets=targets)
+
+
+def test_convolutional_experts(place):
+    write_cifar(place.folder / "images.bin", 60)
+    layers = [
+        layer("convolution", "own", width=5, stride=2),
+        layer("experts", "mix", first="own", grid=[2, 2], balance=0),
+        layer("flatten"),
+        layer("linear", "head"),
+    ]
+    weights = trained(place, {"input": "images", "layer": layers}, {"train": "images.bin"})
+    images, labels = torch.randn(5, 3, 32, 32, generator=torch.manual_seed(0)), torch.tensor([0, 1, 2, 1, 0])
+
+    def expert(name):
+        return functional.conv2d(images, *pair(weights, f"{name}.own"), stride=2, padding=1)
+
+    mixed, _ = mixture(weights, images.mean((2, 3)), [2, 2], 2, expert)
+    loss = functional.cross_entropy(functional.linear(mixed.flatten(1), *pair(weights, "head")), labels)
+    assert_same_gradients(place, weights, loss, values=images, labels=labels)

@@ -1,4 +1,4 @@
-"""Hosts of a split model, for tests and benchmarks."""
+"""Hosts of a split model or of experts, for tests and benchmarks."""
 
 import os
 import re
@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from tools.processes import DEDICATED, Hub, Process, Workspace
+from tools.processes import BUILD, DEDICATED, Hub, Process, Workspace, wait_for
 
 SERVING = r"serving blocks? (\d+)(?: to (\d+))? of"
 
@@ -14,6 +14,29 @@ SERVING = r"serving blocks? (\d+)(?: to (\d+))? of"
 def start_host(workspace: Workspace, hub: Hub, name: str, *options: object) -> Process:
     workspace.run("trust", hub.link, workspace.start("key", "show", home=name).finish().strip())
     return workspace.start("serve", hub.link, "--threads", 1, *options, home=name)
+
+
+def invite(workspace: Workspace, hub: Hub) -> str:
+    return workspace.run("invite", hub.link, "--uses", 100).split()[-1]
+
+
+def start_probe(workspace: Workspace, program: str, *arguments: object, home: str) -> Process:
+    """One of the benchmarks' own programs."""
+    settings = {"POTLUCK_HOME": str(workspace.folder / "homes" / home)}
+    workspace.processes.append(Process([str(BUILD / program), *map(str, arguments)], workspace.folder, settings))
+    return workspace.processes[-1]
+
+
+def start_expert_probe(workspace: Workspace, hub: Hub, name: str, *arguments: object) -> Process:
+    workspace.run("trust", hub.link, workspace.start("key", "show", home=name).finish().strip())
+    return start_probe(workspace, "expert-probe", hub.link, *arguments, home=name)
+
+
+def await_experts(hosts: list[Process], each: int, seconds: float = 120) -> None:
+    def last_said(host: Process) -> int:
+        return int([0, *re.findall(r"serving (\d+) experts? of", host.output)][-1])
+
+    wait_for(lambda: all(last_said(host) == each for host in hosts), f"{each} experts at each host", seconds)
 
 
 def blocks_of(host: Process, seconds: float = 60) -> range:

@@ -26,6 +26,7 @@ class Chat final : public Command {
     const auto format = TRY(ChatFormat::of(model.tokenizer));
     Writer writer(model.next_logits, model.positions, format.tokenizer(), sampling_);
     positions_ = model.positions;
+    meet_ = model.meet;
     if (!system_.empty()) conversation_.push_back({.role = "system", .content = system_});
     if (!prompt_.empty()) return answer(prompt_, format, writer, stop);
     const bool terminal = ::isatty(STDIN_FILENO) != 0;
@@ -57,6 +58,7 @@ class Chat final : public Command {
       conversation_.erase(conversation_.begin() + oldest, conversation_.begin() + oldest + 2);
       tokens = TRY(format.prompt(conversation_));
     }
+    TRY(meet_(line));
     const auto show = [begun = false](std::string_view text) mutable {
       if (!begun) text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \n")));
       begun = begun || !text.empty();
@@ -73,6 +75,7 @@ class Chat final : public Command {
   std::string system_;
   Sampling sampling_{.tokens = 500, .temperature = 0.7, .top_p = 0.9};
   std::size_t positions_ = 0;
+  std::function<Result<>(std::string_view)> meet_;
   Conversation conversation_;
 };
 

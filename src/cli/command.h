@@ -46,6 +46,7 @@ std::unique_ptr<Command> plan_command();
 std::unique_ptr<Command> join_command();
 std::unique_ptr<Command> serve_command();
 std::unique_ptr<Command> tune_command();
+std::unique_ptr<Command> expert_command();
 std::unique_ptr<Command> service_command();
 std::unique_ptr<Command> doctor_command();
 std::unique_ptr<Command> conform_command();

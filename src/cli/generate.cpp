@@ -13,7 +13,8 @@ class Generate final : public Command {
   }
 
   Result<> run(const std::stop_token& stop) override {
-    const auto [tokenizer, positions, next_logits] = TRY(model_.open("write", stop));
+    const auto [tokenizer, positions, next_logits, meet] = TRY(model_.open("write", stop));
+    TRY(meet(prompt_));
     Writer writer(next_logits, positions, tokenizer, sampling_);
     auto tokens = TRY(writer.opening(prompt_));
     const auto end = tokenizer.specials().eos;

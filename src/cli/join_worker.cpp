@@ -10,9 +10,12 @@
 #include "cli/output.h"
 #include "client/cache_room.h"
 #include "client/export.h"
+#include "client/hosted_experts.h"
 #include "client/peer_links.h"
 #include "client/published.h"
 #include "client/volunteer_shell.h"
+#include "experts/aside_links.h"
+#include "experts/expert_caller.h"
 #include "unit/evaluate.h"
 
 namespace potluck {
@@ -165,6 +168,18 @@ class DeviceWorker {
     return links.value_or(nullptr);
   }
 
+  Result<std::shared_ptr<PeerLinks>> link_experts(const Terms& terms, const Cache& cache, EngineProcess& engine,
+                                                  const std::stop_token& stop) const {
+    if (!first_) return fail(Cause::input, "with hosted experts, a key works on one device.");
+    auto peers = link_peers(terms, cache, stop);
+    if (!peers) {
+      TRY(check_links_to_hosts(terms.link, stop));
+      return fail(Cause::input, "this campaign's experts are on hosts, which are reached only by peer links.");
+    }
+    engine.reach_experts(dispatcher_over(terms.campaign, peers));
+    return peers;
+  }
+
   fs::path model_stem(const Campaign& campaign) const { return choices_.home.data / "models" / campaign.id.brief(); }
 
   Result<> work(Seat& seat, const std::shared_ptr<const Terms>& terms, const std::stop_token& stop) {
@@ -178,6 +193,7 @@ class DeviceWorker {
     Remote remote(link, stop);
     if (releases.is_denied(remote)) return seat.commitment.conclude([&] { return deny(seat, campaign.manifest); });
     auto engine = TRY(EngineProcess::create(campaign.graph, seat.options.value_or(EngineOptions()), choices_.outside));
+    auto peers = campaign.graph.model.hosted ? TRY(link_experts(*terms, cache, engine, stop)) : nullptr;
     const auto arithmetic = TRY(start_engine(engine, stop));
     const Identity identity{link.keys.front(), cache.process(), settings_.name, settings_.team,
                             !arithmetic.device.starts_with("cpu")};
@@ -188,7 +204,7 @@ class DeviceWorker {
     }
     if (choices_.takes_published(campaign) && !cache.has_weights())
       fetch_frozen_base(campaign, choices_.home, link.proxy, engine.weights(), stop);
-    const auto peers = link_peers(*terms, cache, stop);
+    if (!peers) peers = link_peers(*terms, cache, stop);
     // Fetched now, as the owner may stop the hub the moment that the campaign ends.
     cache.keep_as_data(campaign.manifest.data.public_blobs());
     CachedBlobs blobs(cache, remote);
@@ -234,7 +250,8 @@ class DeviceWorker {
     TRY(auto(tokenizer));
     TRY(add_history(bench.remote, campaign, finished));
     const auto folder = choices_.out.empty() ? model_stem(campaign) : fs::path(choices_.out);
-    TRY(write_model_folder(folder, {campaign, bench.engine.weights(), *tokenizer, finished}));
+    TRY(write_whole_folder(folder, {campaign, bench.engine.weights(), *tokenizer, finished},
+                           experts_at(bench.remote, stop)));
     // Whichever worker ends first, the first one may be paused.
     const auto key = bench.terms.link.keys.front().public_key<VolunteerKey>();
     ReleaseShelf(campaign, key, choices_.no_releases ? fs::path() : model_stem(campaign))

@@ -3,7 +3,7 @@
 #include "cli/shared_options.h"
 #include "client/held_keys.h"
 #include "client/orders.h"
-#include "experts/host.h"
+#include "experts/expert_host.h"
 
 namespace potluck {
 namespace {
@@ -18,8 +18,8 @@ class Serve final : public Command {
          .range = {0.01, 1e6}},
         {.name = "--blocks",
          .into = &blocks_,
-         .help = "The most blocks to hold; by default, as many as fit",
-         .range = {1, 256}},
+         .help = "The most blocks or experts to hold; by default, as many as fit",
+         .range = {1, 4096}},
         {.name = "--invite", .into = &invitation_, .help = "The invitation that you were given"},
         {.name = "--peer-port",
          .into = &peer_port_,
@@ -35,10 +35,9 @@ class Serve final : public Command {
   Result<> run(const std::stop_token& stop) override {
     auto link = TRY(link_.parse());
     link.keys = {TRY(volunteer_key(TRY(find_home())))};
-    if (!invitation_.empty()) {
-      Remote remote(link, stop);
-      TRY(accept_invitation(remote, TRY(parse_invitation(invitation_)), link.keys.front()));
-    }
+    Remote remote(link, stop);
+    if (!invitation_.empty()) TRY(accept_invitation(remote, TRY(parse_invitation(invitation_)), link.keys.front()));
+    const auto campaign = TRY(from_hub(remote.campaign()));
     log_info("callers and other hosts see this machine's address");
     node_.port = static_cast<std::uint16_t>(peer_port_);
     const ServeOptions options{
@@ -47,7 +46,7 @@ class Serve final : public Command {
         .engine = {.device = machine_.chosen_device(), .threads = machine_.thread_count()},
         .memory_bytes = gigabytes_ > 0 ? static_cast<std::uint64_t>(1e9 * gigabytes_) : free_memory_bytes() / 2,
         .most_blocks = blocks_ > 0 ? static_cast<std::uint32_t>(blocks_) : UINT32_MAX};
-    return from_hub(run_host(options, stop));
+    return from_hub(campaign.graph.model.hosted ? run_expert_host(campaign, options, stop) : run_host(options, stop));
   }
 
  private:

@@ -1,4 +1,4 @@
-// Options of the commands that call hosts, and of those that have a model write, here or through hosts.
+// Options of the commands that call hosts, and of those that have a model write, here, through hosts or from a tree.
 #pragma once
 
 #include "cli/model_options.h"
@@ -20,13 +20,17 @@ struct SplitOptions {
 struct WritingModel {
   Tokenizer tokenizer;
   std::size_t positions = 0;
-  Writer::NextLogits next_logits;  // it owns what it needs
+  Writer::NextLogits next_logits;  // the two own what they need
+  // Call it with what the model is to go on from, before each text that it writes.
+  std::function<Result<>(std::string_view text)> meet = [](std::string_view) { return Result<>(); };
 };
 
 struct WritingOptions {
   ModelOptions model;
   bool split = false;
   SplitOptions hosts;
+  bool tree = false;
+  bool show_route = false;
 
   void add_to(std::vector<Option>& options);
   // `verb` is as for ModelOptions.

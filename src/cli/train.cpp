@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "cli/setup.h"
 #include "cli/shared_options.h"
+#include "mixture/saved_expert.h"
 #include "unit/evaluate.h"
 #include "unit/trainer.h"
 
@@ -75,7 +76,7 @@ class Train final : public Command {
     if (setup.manifest.data.is_local()) {
       return fail(Cause::input, "this campaign's data is with its members. Start it with `potluck hub`.");
     }
-    const auto campaign = TRY(Campaign::from(setup.manifest));
+    const auto campaign = whole_of(TRY(Campaign::from(setup.manifest)));
     // This process is the hub too, and each unit of a round has a codec's memory of its own.
     const auto memories = (campaign.manifest.training.units_per_round - 1) * CodecMemory::memory_bytes(campaign);
     const auto plan = TRY(memory_.plan(campaign, Trainer::memory_bytes(campaign) + memories));

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/log.h"
+#include "client/hosted_experts.h"
 
 #include "ledger/details.h"
 #include "ledger/trail.h"
@@ -122,8 +123,9 @@ Result<Provenance> export_model(Remote& remote, const fs::path& folder, ExportFo
   Provenance provenance{
       .name = campaign.manifest.name, .round = head.round, .tokens = head.tokens, .weights_hash = head.weights};
   TRY(go_on_without(read_history(remote, evaluations, provenance)));
-  TRY(write_model_folder(
-      folder, {.campaign = campaign, .weights = weights, .tokenizer = tokenizer, .provenance = provenance}, format));
+  TRY(write_whole_folder(folder,
+                         {.campaign = campaign, .weights = weights, .tokenizer = tokenizer, .provenance = provenance},
+                         experts_at(remote), format));
   return provenance;
 }
 

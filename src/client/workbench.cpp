@@ -30,7 +30,7 @@ Workbench::Workbench(const Campaign& campaign, Cache& cache, Remote& remote, Eng
       blobs_(cache, remote),
       weights_(engine.weights()),
       runner_(local == nullptr ? campaign : local->campaign, engine, threads),
-      examiner_(campaign, engine.options()),
+      examiner_(campaign, engine.options(), engine.dispatcher()),
       remote_(remote),
       deputy_(campaign, threads, cache.folder()),
       threads_(threads),

@@ -50,6 +50,7 @@ struct UnitTask {
   std::uint64_t total_steps = 1;
   bool masked = false;     // at the start, the result is 1 for each value to train and 0 for each to leave alone
   std::uint32_t keep = 0;  // if the codec sends only so many of each 4,096 trained values, the smaller may be left 0
+  std::uint32_t in_flight = 1;  // batches under way at once, where experts are hosted
 
   void fields(auto& field) {
     field("rule", rule);
@@ -62,6 +63,7 @@ struct UnitTask {
     field("total_steps", total_steps);
     field("masked", masked);
     field("keep", keep);
+    field("in_flight", in_flight);
   }
 };
 

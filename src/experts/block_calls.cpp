@@ -1,9 +1,8 @@
 #include "experts/block_calls.h"
 
-#include <cmath>
 #include <ranges>
 
-#include "base/json.h"
+#include "base/headed.h"
 #include "codec/codec.h"
 
 namespace potluck {
@@ -26,17 +25,9 @@ Result<HostCard> read_card(ByteView bytes, std::uint32_t blocks) {
   return fail(Cause::damaged, "the host's card does not fit this model");
 }
 
-Bytes write_call(const BlockCall& call) {
-  const auto text = print_record(call);
-  Bytes request{std::to_underlying(PeerRoute::block)};
-  append_value(request, static_cast<std::uint32_t>(text.size()));
-  append(request, bytes_of(text));
-  return request;
-}
+Bytes write_call(const BlockCall& call) { return request_of(PeerRoute::block, head_of(call)); }
 
-Result<BlockCall> read_call(ByteReader& body) {
-  return parse_record<BlockCall>(text_of(body.take(body.read<std::uint32_t>())), "the call");
-}
+Result<BlockCall> read_call(ByteReader& body) { return read_head<BlockCall>(body, "the call"); }
 
 Result<> check_call(const Split& split, BlockSpan held, const BlockCall& call) {
   if (!held.holds(call.span.first) || call.span.end <= call.span.first || call.span.end > held.end)
@@ -76,12 +67,8 @@ Result<> read_array(ByteReader& reader, std::size_t values, bool eight_bits, std
     if (!codec.decode(cut, reader.take(codec.max_bytes(cut)), run))
       return fail(Cause::damaged, "its values have the wrong shape");
   }
-  if (all_finite(fresh)) return {};
+  if (all_finite(bytes_of(fresh))) return {};
   return fail(Cause::damaged, "its values are not finite");
-}
-
-bool all_finite(std::span<const float> values) {
-  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
 }
 
 }  // namespace potluck

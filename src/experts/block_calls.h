@@ -2,7 +2,7 @@
 #pragma once
 
 #include "experts/split.h"
-#include "mesh/peer_messages.h"
+#include "mixture/expert_calls.h"
 
 namespace potluck {
 
@@ -75,6 +75,5 @@ std::size_t array_size(std::size_t values, bool eight_bits);
 void write_array(std::span<const float> values, bool eight_bits, Bytes& out);
 // Appends to `into`. Fails if bytes are missing, or a value is not finite.
 Result<> read_array(ByteReader& reader, std::size_t values, bool eight_bits, std::vector<float>& into);
-bool all_finite(std::span<const float> values);
 
 }  // namespace potluck

@@ -53,7 +53,7 @@ Result<Bytes> BlockServer::run(const VolunteerKey& from, const BlockCall& call, 
     sequences_.clear();
     return std::unexpected(made.error());
   }
-  if (!all_finite(made->values) || !all_finite(made->answers))
+  if (!all_finite(bytes_of(made->values)) || !all_finite(bytes_of(made->answers)))
     return fail(Cause::failed, "these values give results that are not finite");
   Bytes answer;
   answer.reserve(array_size(made->values.size(), call.eight_bits) + array_size(made->answers.size(), false));

@@ -9,7 +9,7 @@ namespace potluck {
 Result<std::shared_ptr<Caller>> Caller::open(const Link& link, const PipelineOptions& options,
                                              const std::stop_token& stop) {
   auto self = std::make_shared<Caller>();
-  self->place = TRY(SplitCampaign::open(link, SplitCampaign::Role::caller, {}, stop));
+  self->place = TRY(SplitCampaign::open(link, AsideLinks::Role::caller, {}, stop));
   auto& place = *self->place;
   log_info("the hosts see this machine's address, and can work out its text");
   self->served = TRY(find_served(place.remote));
@@ -26,7 +26,7 @@ Result<std::shared_ptr<Caller>> Caller::open(const Link& link, const PipelineOpt
 }
 
 Caller::~Caller() {
-  if (place) place->close();
+  if (place) place->aside->close();
 }
 
 Result<EngineProcess> Caller::load_ends(const EngineOptions& options, const std::stop_token& stop) const {

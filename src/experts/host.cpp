@@ -22,10 +22,10 @@ class Host {
   Host(const ServeOptions& options, SplitCampaign& place, std::uint32_t capacity)
       : options_(options), place_(place), blocks_(place.split.all().end), capacity_(capacity) {}
   Host(Host&&) = delete;
-  ~Host() { place_.close(); }
+  ~Host() { place_.aside->close(); }
 
   Result<> run(const std::stop_token& stop) {
-    TRY(check_leave(stop));
+    TRY(place_.aside->check_hosting(stop));
     TRY(take_weights(TRY(find_served(place_.remote)), stop));
     place_.links().serve_blocks(std::bind_front(&Host::handle, this));
     while (!stop.stop_requested()) {
@@ -52,14 +52,6 @@ class Host {
   void publish(Post post) {
     post_ = std::make_shared<const Post>(std::move(post));
     published_ = post_;
-  }
-
-  Result<> check_leave(const std::stop_token& stop) {
-    if (TRY(place_.leave_of(place_.key, stop)).hosts) return {};
-    return fail(Cause::failed,
-                "nobody can audit a host, so its key must be invited or trusted. Serve with --invite, or "
-                "ask the owner to run `potluck trust LINK {}`.",
-                place_.key.hex());
   }
 
   Result<> take_weights(const Entry& served, const std::stop_token& stop) {
@@ -103,14 +95,14 @@ class Host {
   Result<> watch(const std::stop_token& stop) {
     if (place_.links().node().status()) linked_at_ = clock_now();
     if (clock_now() > linked_at_ + linkless_time) return fail(Cause::failed, "its peer links have ended.");
-    TRY(check_leave(stop));
+    TRY(place_.aside->check_hosting(stop));
     if (may_have_new_release()) {
       const auto served = TRY(find_served(place_.remote));
       if (served.weights != post_->served.weights) return take_weights(served, stop);
     }
     const auto all_cards = [&] {
       auto cards = post_->hosts->cards();
-      cards[place_.key] = post_->card;
+      cards[place_.aside->key()] = post_->card;
       return cards;
     };
     // Newcomers make themselves known. Before it fetches, it also looks for one that came at the same moment.
@@ -118,7 +110,7 @@ class Host {
     const auto sought = gap ? BlockSpan{*gap, *gap + 1} : BlockSpan();
     post_->hosts->survey(post_->server ? sought : place_.split.all(), stop);
     const auto move = next_move(all_cards(), blocks_);
-    if (!move || move->host != place_.key) {
+    if (!move || move->host != place_.aside->key()) {
       wanted_elsewhere_ = 0;
       // A slow caller may still keep the last blocks in memory.
       return last_server_.expired() ? fetch_blocks(stop) : Result<>();
@@ -130,8 +122,7 @@ class Host {
   }
 
   Result<Bytes> handle(const VolunteerKey& from, ByteView request, const std::stop_token& stop) {
-    const auto leave = TRY(place_.leave_of(from, stop));
-    if (!leave.calls) return fail(Cause::failed, "the hub does not admit key {}", from.brief());
+    const auto leave = TRY(place_.aside->admit(from, stop));
     const auto post = published_.load();
     if (route_of(request) == PeerRoute::block)
       return post->server ? post->server->handle(from, body_in(request), stop)
@@ -158,7 +149,7 @@ class Host {
 }  // namespace
 
 Result<> run_host(const ServeOptions& options, const std::stop_token& stop) {
-  const auto place = TRY(SplitCampaign::open(options.link, SplitCampaign::Role::host, options.node, stop));
+  const auto place = TRY(SplitCampaign::open(options.link, AsideLinks::Role::host, options.node, stop));
   const auto capacity = std::min(TRY(capacity_within(place->split, options.memory_bytes)), options.most_blocks);
   return Host(options, *place, capacity).run(stop);
 }

@@ -76,7 +76,7 @@ Result<std::optional<Pipeline::Answer>> Pipeline::attempt(const Peer& host, cons
                                                           const Adapters& adapters, int& failures,
                                                           const std::stop_token& stop) {
   const auto own = adapters.values.subspan(offset_of(call.span, adapters), CallSizes::of(split_, call).adapters);
-  if (!all_finite(input) || !all_finite(gradient) || !all_finite(own))
+  if (!all_finite(bytes_of(input)) || !all_finite(bytes_of(gradient)) || !all_finite(bytes_of(own)))
     return fail(Cause::not_finite, "the values are no longer finite");
   Bytes arrays;
   write_array(input, call.eight_bits, arrays);

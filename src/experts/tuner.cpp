@@ -53,7 +53,8 @@ Result<double> Tuner::step(SplitModel& model, Tuning& tuning, const std::stop_to
   std::vector<float> change(tuning.values.size());
   auto score = TRY(model.score(TRY(sampler_.batch(0)), change, stop));
   score.tokens = std::max<std::uint64_t>(score.tokens, 1);
-  if (!std::isfinite(score.total_loss) || !all_finite(change)) return fail(Cause::not_finite, "the loss is not finite");
+  if (!std::isfinite(score.total_loss) || !all_finite(bytes_of(change)))
+    return fail(Cause::not_finite, "the loss is not finite");
   for (auto& value : change) value /= static_cast<float>(score.tokens);
   first_.resize(change.size());
   second_.resize(change.size());

@@ -38,7 +38,7 @@ Result<PeftConfig> read_config(const fs::path& path) {
   auto config = TRY(record_of<PeftConfig>(json, path.string()));
   for (const char* key : {"use_rslora", "use_dora", "rank_pattern", "alpha_pattern", "alora_invocation_tokens"}) {
     if (const auto value = json.value(key, Json()); !value.empty() && value != false)
-      return fail(Cause::input, "{} sets `{}`, and hosts know only plain LoRA.", path.string(), key);
+      return fail(Cause::input, "{} sets `{}`, and Potluck knows only plain LoRA.", path.string(), key);
   }
   if (config.type == "LORA" ? config.rank && config.alpha : config.type == "PROMPT_TUNING" && config.prompt_tokens)
     return config;
@@ -87,7 +87,8 @@ Result<Tuning> read_folder(const Split& split, const fs::path& folder) {
     const auto& place = *places.at(name);
     TRY(file.read(name, place.shape, std::span(tuning.values).subspan(place.offset, place.size())));
   }
-  if (!all_finite(tuning.values)) return fail(Cause::input, "{} has values that are not finite.", file.path().string());
+  if (!all_finite(bytes_of(tuning.values)))
+    return fail(Cause::input, "{} has values that are not finite.", file.path().string());
   return tuning;
 }
 

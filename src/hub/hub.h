@@ -76,6 +76,10 @@ class Hub {
   // The store has these blobs, and the amended manifest is the first. An order to amend may now name it.
   void stage_amendment(std::vector<BlobHash> blobs) { staged_ = std::move(blobs); }
 
+  // One at a time. Once it is no longer swapping, the chain shows whether the swap was recorded.
+  void swap(SwapJob job) { swap_ = std::move(job); }
+  bool is_swapping() const { return swap_.has_value(); }
+
   // While there is a reason, no unit is leased.
   void hold_for(std::optional<std::string> reason);
 
@@ -306,6 +310,7 @@ class Hub {
   std::optional<Time> finishing_since_;
   std::vector<Release> releases_;
   std::optional<std::string> held_for_;
+  std::optional<SwapJob> swap_;
   std::vector<BlobHash> staged_;
   std::vector<BlobHash> unlisted_;      // of an amendment whose order is yet to be recorded
   bool leased_ = false;                 // some of the open round

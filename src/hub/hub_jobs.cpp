@@ -145,6 +145,7 @@ std::optional<Job> Hub::next_round_job(Time now) {
     return CheckpointJob{.pinned = pinned};
   }
   if (unrecorded_) return EvaluationJob{*unrecorded_};
+  if (swap_) return *swap_;
   const auto every = manifest.releases.every;
   if (every > 0 && round.value % every == 0 && chain_.release().round != round && !finishing()) return ReleaseJob{};
   // A round that has begun is finished first, so that nobody's work on it is lost.
@@ -258,6 +259,7 @@ void Hub::handle_job(const Job& job, const JobOutcome& outcome, Time now) {
     open_round_.clear();
     pacer_->open_round({}, now);
   }
+  if (std::holds_alternative<SwapJob>(job)) swap_.reset();
   if (!outcome.deed) return;
   if (records && !std::get<TrustJob>(job).blobs.empty()) unlisted_.clear();
   if (std::holds_alternative<CloseJob>(job)) last_stepper_ = delegates_.close_round(outcome.passed_over, now);

@@ -45,6 +45,7 @@ std::optional<std::string_view> Chain::broken_rule(const Entry& entry) const {
 
 std::optional<std::string_view> Chain::broken_count(const Entry& entry) const {
   if (entry.kind == EntryKind::release && entry.number() != release_.number + 1) return "it miscounts the releases";
+  if (entry.kind == EntryKind::swap && entry.number() != swap_.number() + 1) return "it miscounts the swaps";
   if (entry.kind != EntryKind::amendment) return std::nullopt;
   if (entry.number() != revision_ + 1) return "it miscounts the amendments";
   if (is_outdated_by(entry)) return "the owner has just amended the campaign. Run this again";
@@ -81,6 +82,7 @@ void Chain::extend_unchecked(const Entry& entry) {
   if (entry.kind == EntryKind::term || entry.kind == EntryKind::round) round_base_ = entry.index;
   if (entry.sets_weights() || entry.kind == EntryKind::round) base_ = entry.index;
   if (entry.kind == EntryKind::release) release_ = Release::of(entry);
+  if (entry.kind == EntryKind::swap) swap_ = entry;
   if (entry.kind == EntryKind::amendment) {
     revision_ = entry.number();
     amended_ = round_base_ = entry.index;

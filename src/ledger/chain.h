@@ -47,8 +47,14 @@ class Chain {
     return entry.kind == EntryKind::amendment && entry.number() > known_.number;
   }
 
-  // The latest. Its number is 0 if there is none.
+  // The latest of each. Its number is 0 if there is none.
   const Release& release() const { return release_; }
+  const Entry& swap() const { return swap_; }
+
+  // The root of the tree of experts, if one stands on the present weights.
+  std::optional<BlobHash> tree() const {
+    return swap_.number() > 0 && swap_.weights == head_.weights ? std::optional(swap_.step.hash) : std::nullopt;
+  }
 
  private:
   std::optional<std::string_view> broken_rule(const Entry& entry) const;
@@ -61,6 +67,7 @@ class Chain {
   std::uint64_t revision_ = 0;
   EntryIndex amended_;
   Release release_;
+  Entry swap_;
   Entry head_;
   EntryHash head_hash_;
   Entry checkpoint_;

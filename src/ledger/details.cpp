@@ -27,6 +27,8 @@ template std::string print_details(const EndDetails&);
 template std::string print_details(const TrustDetails&);
 template std::string print_details(const HealDetails&);
 template std::string print_details(const AmendmentDetails&);
+template std::string print_details(const SwapDetails&);
+template Result<SwapDetails> parse_details(const Entry&, std::string_view);
 template Result<AmendmentDetails> parse_details(const Entry&, std::string_view);
 template Result<TrustDetails> parse_details(const Entry&, std::string_view);
 template Result<HealDetails> parse_details(const Entry&, std::string_view);

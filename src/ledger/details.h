@@ -213,6 +213,29 @@ struct HealDetails {
   }
 };
 
+// A change to the tree of experts.
+struct SwapDetails {
+  std::string niche;  // its path; empty where the tree is planted
+  VolunteerKey author;
+  std::optional<BlobHash> expert;  // that sits there now
+  std::optional<BlobHash> replaced;
+  std::optional<BlobHash> held_out;  // the niche's
+  std::optional<double> loss;        // on that, and the loss that it had to beat
+  std::optional<double> beaten;
+  std::optional<std::uint64_t> undoes;  // the number of a swap
+
+  void fields(auto& field) {
+    field("niche", niche);
+    field("author", author);
+    field("expert", expert);
+    field("replaced", replaced);
+    field("held_out", held_out);
+    field("loss", loss);
+    field("beaten", beaten);
+    field("undoes", undoes);
+  }
+};
+
 template <class Details>
 std::string print_details(const Details& details);
 

@@ -89,11 +89,19 @@ struct HealJob {
 // Forget what the open round has kept, as it begins again.
 struct EmptyJob {};
 
+// Store these blobs, and record the tree's new root, unless the weights that it stands on have changed.
+struct SwapJob {
+  SwapDetails details;
+  BlobHash weights;
+  BlobHash root;
+  std::vector<Bulk> blobs;
+};
+
 // See whether the disk takes writes again.
 struct ProbeJob {};
 
 using Job = std::variant<KeepJob, CloseJob, CheckpointJob, EvaluationJob, EndJob, TrustJob, DraftJob, HealJob, ProbeJob,
-                         ReleaseJob, AmendJob, BriefJob, EmptyJob, SumJob>;
+                         ReleaseJob, AmendJob, BriefJob, EmptyJob, SumJob, SwapJob>;
 
 // An entry, with the details that audits, standing and heals go by.
 struct Deed {

@@ -238,6 +238,20 @@ Keeper::Written Keeper::perform(const AmendJob& job) {
   return written;
 }
 
+Keeper::Written Keeper::perform(const SwapJob& job) {
+  if (job.weights != chain_.head().weights) return JobOutcome{};
+  std::vector<BlobHash> hashes;
+  hashes.reserve(job.blobs.size());
+  for (const auto& blob : job.blobs) hashes.push_back(TRY(blobs_.put(blob.bytes())));
+  const auto details = print_details(job.details);
+  auto entry = chain_.draft(EntryKind::swap, details);
+  entry.step = {.hash = job.root, .bytes = chain_.swap().number() + 1};
+  return record({entry}, details, [&]() -> Result<> {
+    for (const auto& hash : hashes) TRY(ledger_.list_blob(hash, {}));
+    return {};
+  });
+}
+
 Keeper::Written Keeper::perform(const ProbeJob& /*job*/) {
   // As large as a contribution, so that volunteers are not called back to a disk that cannot take one.
   const auto filler = TRY(Bulk::zeros(stepper_.uploads().max_bytes(), stepper_.scratch()));

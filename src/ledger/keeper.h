@@ -70,6 +70,7 @@ class Keeper {
   Written perform(const ProbeJob& job);
   Written perform(const ReleaseJob& job);
   Written perform(const AmendJob& job);
+  Written perform(const SwapJob& job);
 
   // Signs and appends the entry, in one transaction with `also`.
   Written record(Deed deed, std::string_view details, const std::function<Result<>()>& also = {});

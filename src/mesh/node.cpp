@@ -232,6 +232,7 @@ Result<std::unique_ptr<Node>> Node::start(const SecretKey& key, const NodeOption
                 {"map_ports", options.map_ports},
                 {"local_discovery", options.local_discovery},
                 {"request_bytes", options.request_bytes},
+                {"intake_bytes", options.intake_bytes},
                 {"handler", handler}};
   auto node = std::make_unique<RunningNode>(std::move(settings), TRY(listen_at(handler)), options);
   TRY(node->launch());

@@ -39,6 +39,7 @@ struct NodeOptions {
   bool map_ports = false;                  // by UPnP or NAT-PMP
   bool local_discovery = false;            // by mDNS
   std::uint64_t request_bytes = 8 << 20;   // the most that it takes in one call
+  std::uint64_t intake_bytes = 0;          // of all calls that it is answering, if not 0; one caller may have half
   std::uint64_t answer_bytes = 512 << 20;  // that callers have yet to read; one caller may have half
 };
 

@@ -30,6 +30,11 @@ enum class PeerRoute : std::uint8_t {
   card = 16,
   block = 17,
   arrays = 18,
+  // For hosted experts: two at the hub, and two at a host.
+  charge = 19,
+  keep = 20,
+  roll = 21,
+  experts = 22,
 };
 
 // The name in the DHT of whoever is the hub.

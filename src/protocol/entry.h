@@ -16,7 +16,8 @@ enum class EntryKind : std::uint32_t {
   trust = 6,
   heal = 7,
   amendment = 8,
-  release = 9
+  release = 9,
+  swap = 10
 };
 
 // Each field tells how things stand after the entry.
@@ -50,7 +51,8 @@ struct Entry {
     return kind == EntryKind::term || kind == EntryKind::heal || kind == EntryKind::amendment;
   }
 
-  // Of an amendment or a release, from 1. An amendment also has its order's hash in place of the step's.
+  // Of an amendment, a release or a swap, from 1. In place of the step's hash, an amendment has its order's, and a swap
+  // that of the tree's root.
   std::uint64_t number() const { return step.bytes; }
 
   // A term has no step, so a new owner's key takes the place of its hash.

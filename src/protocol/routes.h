@@ -23,6 +23,8 @@ inline constexpr std::string_view mesh = "mesh";
 inline constexpr std::string_view plan = "plan";
 inline constexpr std::string_view scattered = "scattered";
 inline constexpr std::string_view deposit = "deposit";
+inline constexpr std::string_view experts = "experts/";  // then a hosted expert's number
+inline constexpr std::string_view offer = "offer";
 inline constexpr std::string_view from = "?from=";  // after a sealed call's route, then an offset in its blob
 
 inline constexpr std::string_view site_api = "/api/v1/";  // under the hub's address, not a campaign's

@@ -6,10 +6,22 @@
 
 namespace potluck {
 
-enum class Purpose { entry, lease, request, contribution, reply, order, invitation, grant, endorsement, advert };
+enum class Purpose {
+  entry,
+  lease,
+  request,
+  contribution,
+  reply,
+  order,
+  invitation,
+  grant,
+  endorsement,
+  advert,
+  expert
+};
 constexpr auto names_of(Purpose) {
-  return std::to_array<std::string_view>(
-      {"entry", "lease", "request", "contribution", "reply", "order", "invitation", "grant", "endorsement", "advert"});
+  return std::to_array<std::string_view>({"entry", "lease", "request", "contribution", "reply", "order", "invitation",
+                                          "grant", "endorsement", "advert", "expert"});
 }
 
 struct Scope {

@@ -7,6 +7,7 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "protocol/sealed.h"
 #include "server/offload.h"
 
@@ -70,6 +71,7 @@ class Copier {
       log_warning(format_text("{} has no held-out data, so neither has its copy", from_.string()));
     }
     TRY(copy_keyring());
+    TRY(copy_experts());
     // Before the ledger, so that the chronicle is not ahead of it.
     for (const char* name : {"page.db", "chronicle.db"}) {
       if (path_exists(from_ / name)) TRY(put_in_place(TRY(snapshot(from_ / name, to_ / name)), to_ / name));
@@ -90,6 +92,18 @@ class Copier {
       TRY(make_folder(to_ / "keyring"));
       fs::permissions(to_ / "keyring", fs::perms::owner_all, ignored);
       TRY(copy_small_file(path, to_ / "keyring" / path.filename()));
+    }
+    return {};
+  }
+
+  // The hub replaces each whole, so any moment's is sound.
+  Result<> copy_experts() {
+    for (const auto& path : list_folder(from_ / "experts")) {
+      if (!parse_count(path.filename().string())) continue;
+      const auto saved = TRY(Bulk::of_file(path));
+      TRY(make_folder(to_ / "experts"));
+      TRY(write_file(to_ / "experts" / path.filename(), saved.bytes(), {.durable = false}));
+      copied_.new_bytes += saved.size();
     }
     return {};
   }
@@ -124,6 +138,10 @@ class Copier {
       latest = entries.back().index;
       copied_.round = entries.back().round;
       copied_.ended = kind == EntryKind::end;
+    }
+    for (const auto swaps = TRY(ledger.entries_of(EntryKind::swap)); const auto& entry : swaps) {
+      const auto text = TRY(parse_details<SwapDetails>(entry, TRY(ledger.details(entry.index)))).held_out;
+      if (text && path_exists(FolderBlobs(from_ / "restricted").path_of(*text))) TRY(copy_blob("restricted", *text));
     }
     return std::set(std::from_range, TRY(ledger.lasting_blobs()));
   }

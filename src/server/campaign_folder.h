@@ -31,6 +31,7 @@ struct CampaignFolder {
   fs::path keyring_path() const { return path / "keyring"; }
   fs::path chronicle_path() const { return path / "chronicle.db"; }
   fs::path archives_path() const { return path / "archives"; }
+  fs::path experts_path() const { return path / "experts"; }
   fs::path scratch_path() const { return path / "scratch"; }
   FolderBlobs blobs() const { return FolderBlobs(path / "blobs", recall); }
   FolderBlobs held_out() const { return FolderBlobs(path / "restricted"); }

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/wording.h"
 #include "protocol/routes.h"
+#include "server/grower.h"
 #include "server/hub_mesh.h"
 #include "unit/cost.h"
 
@@ -101,6 +102,11 @@ Result<std::unique_ptr<CampaignShell>> CampaignShell::open(HttpServer& server, c
                 "hub.key is not this campaign's key. Restore it from a backup, or make a new one with `potluck key "
                 "replace-hub`.");
   }
+  if (folder->campaign.graph.model.hosted) {
+    if (!options.mesh) log_warning("nobody can train it without --peer-port, as its experts are on hosts");
+    books->experts = TRY(HubExperts::open(folder->campaign, folder->key, recovered.chain.scope(),
+                                          folder->experts_path(), folder->scratch_path()));
+  }
   auto reader = TRY(LedgerDb::open(books->folder->ledger_path(), Database::Mode::read));
   if (books->offload) books->offload->start();
   return std::make_unique<CampaignShell>(server, std::move(books), std::move(recovered), std::move(reader), options);
@@ -122,7 +128,9 @@ CampaignShell::CampaignShell(HttpServer& server, std::unique_ptr<Books> books, R
       evaluator_(*folder_, engine_room_, options.device, options.threads),
       auditor_(
           *folder_, room_for_engine(campaign(), options, true),
-          {.device = options.device, .precision = campaign().manifest.training.precision, .threads = options.threads}) {
+          {.device = options.device, .precision = campaign().manifest.training.precision, .threads = options.threads}),
+      grower_(std::make_unique<Grower>(*folder_, hub_, engine_room_,
+                                       EngineOptions{.device = options.device, .threads = options.threads})) {
   // Answers go first. With more cores they do anyway, and the keeper should not give way to other programs.
   if (usable_cores() == 1) keeper_thread_.post(lower_priority_a_little);
   auto* mesh = books_->mesh.get();
@@ -146,7 +154,8 @@ std::uint64_t CampaignShell::max_body_bytes(std::string_view route) const {
   if (route == routes::order) return order_bytes;
   if (route != routes::sealed) return limits::message_bytes;
   const auto deposit = campaign().manifest.policy.stepper == Stepping::hub ? 0 : Deposits::body_bytes;
-  return std::max({hub_.max_contribution_bytes(), order_bytes, deposit}) + SealedCall::overhead_bytes;
+  const auto offer = hub_.chain().ended() ? Grower::body_bytes : 0;
+  return std::max({hub_.max_contribution_bytes(), order_bytes, deposit, offer}) + SealedCall::overhead_bytes;
 }
 
 void CampaignShell::handle(Exchange exchange, std::string_view route, HttpRequest request) {
@@ -181,8 +190,9 @@ void CampaignShell::handle_hangup(Exchange exchange) {
 void CampaignShell::handle_tick() {
   // No sooner, as another thread may have made this shell, and may yet drop it.
   if (books_->mesh && !books_->mesh->is_serving())
-    books_->mesh->serve(on_server([this](const std::function<void(Hub&)>& task) { task(hub_); }));
+    books_->mesh->serve(on_server([this](const std::function<void(Hub&)>& task) { task(hub_); }), books_->experts);
   hub_.members().set_date(static_cast<std::uint64_t>(std::time(nullptr)));
+  grower_->advance();
   for (auto& action : hub_.advance(clock_now())) std::visit([this](auto& each) { perform(std::move(each)); }, action);
   allowance_.keep();
 }
@@ -232,6 +242,8 @@ void CampaignShell::handle_sealed(Exchange exchange, ByteView body) {
     return respond(exchange, HttpResponse::text(401, refusal->message));
   }
   if (call->route == routes::deposit) return respond(exchange, take_deposit(*call));
+  if (call->route == routes::offer && withheld_but_ == nullptr)
+    return respond(exchange, grower_->handle(call->caller, call->body));
   handle_get(exchange, call->route, call->caller);
 }
 
@@ -279,8 +291,10 @@ void CampaignShell::perform(Job job) {
 
 void CampaignShell::perform(Evaluate evaluate) {
   const auto done = on_server([this](const Result<Evaluation>& evaluation) { hub_.handle_evaluation(evaluation); });
-  keeper_thread_.post(
-      [=, this] { evaluator_.start(evaluate.round, std::bind_front(&Keeper::weights, &books_->keeper), done); });
+  const auto awaited = is_over(campaign().manifest, hub_) ? books_->experts : nullptr;
+  keeper_thread_.post([=, this] {
+    evaluator_.start(evaluate.round, std::bind_front(&Keeper::weights, &books_->keeper), awaited, done);
+  });
 }
 
 void CampaignShell::perform(Examine examine) {

@@ -15,6 +15,8 @@
 
 namespace potluck {
 
+class Grower;
+class HubExperts;
 class HubMesh;
 
 struct ShellOptions {
@@ -33,13 +35,14 @@ class CampaignShell {
   static Result<std::unique_ptr<CampaignShell>> open(HttpServer& server, const fs::path& path,
                                                      const ShellOptions& options);
 
-  // What the keeper's thread has to itself, but for the mesh, the offload and the taking of deposits.
+  // What the keeper's thread has to itself, but for the mesh, the experts, the offload and the taking of deposits.
   struct Books {
     Books(std::shared_ptr<const CampaignFolder> opened, LedgerDb database, Stepper stepper,
           const ShellOptions& options);
 
     std::shared_ptr<const CampaignFolder> folder;
-    std::shared_ptr<HubMesh> mesh;  // null without peer links
+    std::shared_ptr<HubMesh> mesh;        // null without peer links
+    std::shared_ptr<HubExperts> experts;  // null unless the model's are hosted
     LedgerDb ledger;
     std::unique_ptr<Offload> offload;
     OffloadedBlobs blobs;
@@ -98,6 +101,7 @@ class CampaignShell {
   void handle_get(Exchange exchange, std::string_view route, std::optional<VolunteerKey> caller);
   void handle_upload(Caller caller, std::string_view route, ByteView body);
   HttpResponse sources() const;
+  HttpResponse saved_expert(std::string_view name);
   HttpResponse describe_mesh(std::string_view route) const;
   void handle_scattered(Caller caller, ByteView body);
   void handle_absent_blob(Exchange exchange, const BlobHash& hash, std::optional<VolunteerKey> caller);
@@ -125,6 +129,7 @@ class CampaignShell {
   std::shared_ptr<bool> alive_ = std::make_shared<bool>(true);  // for what the server runs after it has gone
   Evaluator evaluator_;
   Auditor auditor_;
+  std::unique_ptr<Grower> grower_;
   TaskThread keeper_thread_;
 };
 

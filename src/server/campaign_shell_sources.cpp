@@ -1,4 +1,5 @@
 // How a campaign's shell sends volunteers to mirrors, a bucket and peers.
+#include "base/text.h"
 #include "mesh/plan_json.h"
 #include "protocol/routes.h"
 #include "server/campaign_shell.h"
@@ -25,6 +26,16 @@ HttpResponse CampaignShell::sources() const {
   return {.content_type = "application/json", .body = copy_of(bytes_of(print_message(sources)))};
 }
 
+HttpResponse CampaignShell::saved_expert(std::string_view name) {
+  const auto expert = withheld_but_ == nullptr && books_->experts ? parse_count(name) : std::nullopt;
+  auto file = expert ? books_->experts->file_of(*expert) : fail(Cause::missing, "no such expert");
+  if (!file) return HttpResponse::text(404, "The hub has no such expert.");
+  if (hub_.budget().spent()) return HttpResponse::text(503, "The hub has used up its budget of traffic for now.");
+  if (is_over(campaign().manifest, hub_) && books_->experts->any_held())
+    return HttpResponse::text(409, "Hosts are saving their last steps. Ask again soon.");
+  return {.file = *std::move(file)};
+}
+
 HttpResponse CampaignShell::describe_mesh(std::string_view route) const {
   auto* mesh = books_->mesh.get();
   if (mesh == nullptr || withheld_but_ != nullptr) return HttpResponse::text(404, "The campaign has no peer links.");
@@ -38,6 +49,7 @@ HttpResponse CampaignShell::describe_mesh(std::string_view route) const {
 void CampaignShell::handle_get(Exchange exchange, std::string_view route, std::optional<VolunteerKey> caller) {
   auto* offload = books_->offload.get();
   if (route == routes::sources) return respond(exchange, counted(sources(), hub_, true));
+  if (route.starts_with(routes::experts)) return respond(exchange, saved_expert(route.substr(routes::experts.size())));
   if (route == routes::mesh || route == routes::plan)
     return respond(exchange, counted(describe_mesh(route), hub_, true));
   if (const auto hash = hash_after(route, routes::address)) {

@@ -1,21 +1,46 @@
 #include "server/evaluator.h"
 
+#include "mixture/hub_experts.h"
 #include "unit/evaluate.h"
 #include "unit/unit_runner.h"
 
 namespace potluck {
+namespace {
+
+// Less than the end waits for its evaluation.
+constexpr Duration saving_time = std::chrono::seconds(40);
+constexpr Duration glance_time{100};
+
+}  // namespace
 
 Evaluator::Evaluator(const CampaignFolder& folder, const Result<>& room, Device device, std::uint32_t threads)
-    : folder_(folder), engine_(room.and_then([&] { return engine_for(folder.campaign, device, threads); })) {}
+    : folder_(folder),
+      whole_(whole_of(folder.campaign)),
+      engine_(room.and_then([&] { return engine_for(whole_, device, threads); })) {}
 
-void Evaluator::start(RoundIndex round, const std::function<Result<std::span<const float>>()>& weights, Done done) {
+void Evaluator::start(RoundIndex round, const std::function<Result<std::span<const float>>()>& weights,
+                      std::shared_ptr<HubExperts> awaited, Done done) {
   if (!engine_) return done(std::unexpected(engine_.error()));
   const auto values = weights();
   if (!values) return done(std::unexpected(values.error()));
+  if (folder_.campaign.graph.model.hosted) {
+    return thread_.post([this, round, own = std::vector(std::from_range, *values), awaited = std::move(awaited),
+                         done = std::move(done)] mutable {
+      done(gather_experts(own, awaited.get()).and_then([&] { return evaluate(round); }));
+    });
+  }
   each_stretch(*values, [into = engine_->weights()](std::span<const float> stretch, std::size_t at) {
     std::ranges::copy(stretch, &into[at]);
   });
   thread_.post([this, round, done = std::move(done)] mutable { done(evaluate(round)); });
+}
+
+Result<> Evaluator::gather_experts(std::span<const float> weights, HubExperts* awaited) {
+  const auto deadline = clock_now() + saving_time;
+  while (awaited != nullptr && awaited->any_held() && clock_now() < deadline && !stop_.stop_requested())
+    sleep_for(glance_time, stop_.get_token());
+  return fill_whole(folder_.campaign, weights, experts_in(folder_.experts_path(), whole_.id), whole_.graph,
+                    engine_->weights());
 }
 
 void Evaluator::rest() {

@@ -7,6 +7,8 @@
 
 namespace potluck {
 
+class HubExperts;
+
 class Evaluator {
  public:
   using Done = std::move_only_function<void(Result<Evaluation>)>;
@@ -17,16 +19,20 @@ class Evaluator {
   Evaluator& operator=(const Evaluator&) = delete;
   ~Evaluator() { stop_.request_stop(); }
 
-  // Copies the weights before it returns. The last evaluation is done. `done` is called on any thread.
-  void start(RoundIndex round, const std::function<Result<std::span<const float>>()>& weights, Done done);
+  // Copies the weights before it returns. The last evaluation is done. `done` is called on any thread. Hosted experts
+  // are taken as they were last saved, which is a while after the `awaited` hosts have left, if there are any.
+  void start(RoundIndex round, const std::function<Result<std::span<const float>>()>& weights,
+             std::shared_ptr<HubExperts> awaited, Done done);
 
   // Frees the engine's memory until it is next needed.
   void rest();
 
  private:
+  Result<> gather_experts(std::span<const float> weights, HubExperts* awaited);
   Result<Evaluation> evaluate(RoundIndex round);
 
   const CampaignFolder& folder_;
+  Campaign whole_;
   std::optional<Tokenizer> tokenizer_;
   std::optional<Showcase> showcase_;  // loaded with the tokenizer
   Result<EngineProcess> engine_;

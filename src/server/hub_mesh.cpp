@@ -40,6 +40,11 @@ Result<> allows_peer_links(const Manifest& manifest) {
   return {};
 }
 
+bool is_over(const Manifest& manifest, const Hub& hub) {
+  const auto& chain = hub.chain();
+  return chain.ended() || hub.members().wants_end() || manifest.goal.reached(chain.round(), chain.head().tokens);
+}
+
 Result<std::shared_ptr<HubMesh>> HubMesh::start(std::shared_ptr<const CampaignFolder> folder,
                                                 const MeshOptions& options) {
   auto wanted = options.node;
@@ -68,7 +73,8 @@ HubMesh::HubMesh(std::shared_ptr<const CampaignFolder> folder, std::unique_ptr<N
       directory_(folder_->campaign),
       collector_(folder_->campaign.graph, format_, directory_, aggregator_, folder_->key.public_key<VolunteerKey>()) {}
 
-void HubMesh::serve(Post post) {
+void HubMesh::serve(Post post, std::shared_ptr<HubExperts> experts) {
+  experts_ = std::move(experts);
   post_ = std::move(post);
   serving_since_ = clock_now();
   node_->serve(std::bind_front(&HubMesh::handle, this));
@@ -94,6 +100,7 @@ auto HubMesh::ask_hub(Task task, const std::stop_token& stop) -> Result<decltype
 Result<Bytes> HubMesh::handle(const VolunteerKey& from, ByteView request, const std::stop_token& stop) {
   const auto route = route_of(request);
   const auto body = body_in(request);
+  if (route == PeerRoute::charge || route == PeerRoute::keep) return handle_host(from, request, stop);
   if (body.size() > limits::message_bytes) return fail(Cause::failed, "it is too long");
   const auto proof = proof_of_link(folder_->campaign.id, from);
   if (route == PeerRoute::hub && TRY(decode_from_peer<Named>(body)).hash == proof)
@@ -148,6 +155,19 @@ Result<Bytes> HubMesh::handle_leave(const VolunteerKey& key, const std::stop_tok
     return Leave{admitted, admitted && (!open || members.is_trusted(key) || members.is_invited(key))};
   };
   return encode_for_peer(TRY(ask_hub(decide, stop)));
+}
+
+Result<Bytes> HubMesh::handle_host(const VolunteerKey& from, ByteView request, const std::stop_token& stop) {
+  if (!experts_) return fail(Cause::failed, "the campaign has no hosted experts");
+  // Such a campaign admits nobody for whom somebody does not answer.
+  const auto [refusal, head, over] = TRY(ask_hub(
+      [from, folder = folder_](Hub& hub) {
+        return std::tuple(hub.members().refusal_of(from), hub.chain().head(), is_over(folder->campaign.manifest, hub));
+      },
+      stop));
+  if (refusal) return fail(Cause::failed, "{}", refusal->message);
+  if (route_of(request) == PeerRoute::keep) return experts_->handle_keep(from, body_in(request));
+  return experts_->handle_charge(from, body_in(request), head, over);
 }
 
 Result<> HubMesh::read_ledger(const std::function<Result<>(LedgerDb&)>& read) {

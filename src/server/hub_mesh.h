@@ -7,6 +7,7 @@
 #include "hub/hub.h"
 #include "mesh/collector.h"
 #include "mesh/tracker.h"
+#include "mixture/hub_experts.h"
 #include "server/campaign_folder.h"
 #include "server/mesh_options.h"
 
@@ -14,6 +15,9 @@ namespace potluck {
 
 // Why a campaign can have none, if it cannot.
 Result<> allows_peer_links(const Manifest& manifest);
+
+// Whether no more rounds will come, though the end may be yet to be recorded.
+bool is_over(const Manifest& manifest, const Hub& hub);
 
 // For any thread.
 class HubMesh {
@@ -27,8 +31,9 @@ class HubMesh {
   HubMesh(HubMesh&&) = delete;
   ~HubMesh() { close(); }
 
-  // Peers are answered between the two. All that is under way at `close` fails.
-  void serve(Post post);
+  // Peers are answered between the two. All that is under way at `close` fails. `experts` is null unless the model's
+  // are hosted.
+  void serve(Post post, std::shared_ptr<HubExperts> experts);
   void close();
   bool is_serving() const { return serving_since_.load() != Time::max(); }
 
@@ -50,6 +55,7 @@ class HubMesh {
   Result<Bytes> handle(const VolunteerKey& from, ByteView request, const std::stop_token& stop);
   Result<Bytes> handle_hello(const VolunteerKey& from, const Hello& hello, const std::stop_token& stop);
   Result<Bytes> handle_leave(const VolunteerKey& key, const std::stop_token& stop);
+  Result<Bytes> handle_host(const VolunteerKey& from, ByteView request, const std::stop_token& stop);
   Result<Bytes> handle_pieces(const BlobHash& blob);
   Result<Bytes> handle_scatter(const VolunteerKey& from, ByteView envelope, const std::stop_token& stop);
   Result<> read_ledger(const std::function<Result<>(LedgerDb&)>& read);
@@ -59,6 +65,7 @@ class HubMesh {
   MeshOffer offer_;
   std::string link_;
   Post post_;
+  std::shared_ptr<HubExperts> experts_;
   std::stop_source closing_;
   PayloadFormat format_;
   SliceStore slices_;

@@ -22,6 +22,10 @@ GraphBuilder::GraphBuilder(ModelSpec model) {
   graph_.model = std::move(model);
 }
 
+GraphBuilder::GraphBuilder(ModelSpec model, const Shape& input) : GraphBuilder(std::move(model)) {
+  graph_.layers.front().shape = input;
+}
+
 void GraphBuilder::refuse(const std::string& problem) const { throw BadModel(key_, problem); }
 
 std::size_t GraphBuilder::add(LayerSpec spec, std::vector<std::size_t> inputs) {

@@ -12,6 +12,8 @@ namespace potluck {
 class GraphBuilder {
  public:
   explicit GraphBuilder(ModelSpec model);
+  // For one expert, whose input is no sample.
+  GraphBuilder(ModelSpec model, const Shape& input);
 
   const ModelSpec& model() const { return graph_.model; }
   const Shape& shape(std::size_t layer) const { return graph_.layers.at(layer).shape; }
@@ -21,6 +23,9 @@ class GraphBuilder {
   std::size_t add(LayerSpec spec, std::size_t input) { return add(std::move(spec), std::vector{input}); }
 
   std::size_t linear(std::string name, std::size_t x, std::uint32_t width, bool bias, double deviation = 0);
+
+  // A gate, and a copy of `expert` for each point of the grid.
+  std::size_t add_experts(LayerSpec spec, std::size_t x, Graph expert);
 
   // The model's own activation, and its dropout if it has any.
   std::size_t activation(std::size_t x);

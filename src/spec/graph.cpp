@@ -13,14 +13,45 @@ std::int64_t views_of(const Graph& graph) { return graph.model.task == Task::swa
 
 std::int64_t values_in(const Layer& layer) { return layer.shape.channels * layer.shape.places(); }
 
-std::int64_t kept_by(const Graph& graph, const Layer& layer) {
+// How many times a sample runs one of the layer's experts on this machine.
+std::int64_t expert_runs(const Graph& graph, const Layer& layer) {
+  if (!layer.expert || graph.model.hosted) return 0;
+  const bool by_token = layer.expert->layers.front().shape.form == Shape::Form::row;
+  return layer.spec.top * (by_token ? layer.shape.places() : 1);
+}
+
+std::int64_t kept_by_itself(const Graph& graph, const Layer& layer) {
   const auto places = layer.shape.places();
   std::int64_t copies = layer.spec.kind == LayerKind::lstm ? 8 : 1;
   if (layer.spec.kind == LayerKind::multiply) copies = std::ssize(layer.inputs) - 1;
+  if (layer.expert) copies = 3 * std::int64_t{layer.spec.top};
   // Attention turns its queries and keys, and repeats grouped keys and values.
   if (layer.spec.rotary || layer.spec.kv_heads < layer.spec.heads) copies = 4;
   const auto scores = places <= longest_plain_attention ? 2 * places * places * layer.spec.heads : 0;
   return places * (copies * layer.shape.channels + (layer.adapter ? graph.model.lora.rank : 0)) + scores;
+}
+
+std::int64_t kept_by(const Graph& graph, const Layer& layer) {
+  auto kept = kept_by_itself(graph, layer);
+  if (!layer.expert) return kept;
+  for (const auto& own : layer.expert->layers) kept += expert_runs(graph, layer) * kept_by_itself(*layer.expert, own);
+  return kept;
+}
+
+double flops_of(const Graph& graph, const Layer& layer) {
+  const auto kind = layer.spec.kind;
+  const auto places = static_cast<double>(layer.shape.places());
+  double flops = 0;
+  // A frozen matrix needs no gradient of its own.
+  const auto use = [&](std::size_t index) {
+    const auto& parameter = graph.parameters[index];
+    flops += (parameter.kind == TensorKind::frozen ? 4 : 6) * places * static_cast<double>(parameter.size());
+  };
+  if (kind == LayerKind::linear || kind == LayerKind::convolution || kind == LayerKind::lstm || layer.expert)
+    use(layer.weight.value_or(0));
+  if (kind == LayerKind::lstm) use(layer.more.front());
+  if (kind == LayerKind::attention) flops += 12 * places * places * static_cast<double>(layer.shape.channels);
+  return flops;
 }
 
 // The logits in 32 bits, their softmax and its gradient.
@@ -60,17 +91,10 @@ double flops_per_sample(const Graph& graph) {
   if (graph.model.family == Family::own) return 6 * uses_in_own_step * static_cast<double>(graph.size());
   double flops = 0;
   for (const auto& layer : graph.layers) {
-    const auto kind = layer.spec.kind;
-    const auto places = static_cast<double>(layer.shape.places());
-    // A frozen matrix needs no gradient of its own.
-    const auto use = [&](std::size_t index) {
-      const auto& parameter = graph.parameters[index];
-      flops += (parameter.kind == TensorKind::frozen ? 4 : 6) * places * static_cast<double>(parameter.size());
-    };
-    if (kind == LayerKind::linear || kind == LayerKind::convolution || kind == LayerKind::lstm)
-      use(layer.weight.value_or(0));
-    if (kind == LayerKind::lstm) use(layer.more.front());
-    if (kind == LayerKind::attention) flops += 12 * places * places * static_cast<double>(layer.shape.channels);
+    flops += flops_of(graph, layer);
+    if (!layer.expert) continue;
+    for (const auto& own : layer.expert->layers)
+      flops += static_cast<double>(expert_runs(graph, layer)) * flops_of(*layer.expert, own);
   }
   return flops * static_cast<double>(views_of(graph));
 }

@@ -1,6 +1,7 @@
 // A model as data: its parameters, and the known layers that use them. C++20, for the engine's own build.
 #pragma once
 
+#include <memory>
 #include <stdexcept>
 
 #include "spec/model.h"
@@ -55,14 +56,17 @@ struct Adapter {
   std::size_t b = 0;
 };
 
+struct Graph;
+
 struct Layer {
   LayerSpec spec;                     // with every default filled in
   std::vector<std::size_t> inputs;    // earlier layers
   std::optional<std::size_t> weight;  // parameters; two layers may share one
   std::optional<std::size_t> bias;
-  std::vector<std::size_t> more;  // batch norm's mean and variance; an LSTM's recurrent matrix
+  std::vector<std::size_t> more;  // batch norm's mean and variance; an LSTM's recurrent matrix; each expert's in turn
   std::optional<Adapter> adapter;
-  Shape shape;  // of its output
+  std::shared_ptr<const Graph> expert;  // what each of its experts is; `weight` and `bias` are then their gate's
+  Shape shape;                          // of its output
 };
 
 struct Graph {

@@ -41,15 +41,17 @@ enum class LayerKind {
   multiply,
   concatenate,
   repeat,  // only in a LayerSpec
+  experts,
   scored,  // only in a Graph: (B, T, C) -> (N, C), the places whose logits are wanted
 };
 
 constexpr auto names_of(LayerKind) {
-  return std::to_array<std::string_view>(
-      {"input",       "embedding",  "positions",   "segments",   "linear",   "convolution",  "attention",
-       "lstm",        "layer_norm", "rms_norm",    "batch_norm", "relu",     "gelu",         "gelu_tanh",
-       "silu",        "tanh",       "sigmoid",     "dropout",    "max_pool", "average_pool", "global_pool",
-       "first_token", "flatten",    "unit_length", "add",        "multiply", "concatenate",  "repeat"});
+  return std::to_array<std::string_view>({"input",       "embedding",   "positions", "segments",    "linear",
+                                          "convolution", "attention",   "lstm",      "layer_norm",  "rms_norm",
+                                          "batch_norm",  "relu",        "gelu",      "gelu_tanh",   "silu",
+                                          "tanh",        "sigmoid",     "dropout",   "max_pool",    "average_pool",
+                                          "global_pool", "first_token", "flatten",   "unit_length", "add",
+                                          "multiply",    "concatenate", "repeat",    "experts"});
 }
 
 struct LayerSpec {
@@ -67,9 +69,12 @@ struct LayerSpec {
   bool rotary = false;
   double rate = 0;       // of dropout
   double deviation = 0;  // of its initial weights; 0 for one that suits its inputs
-  std::string first;     // a repeat runs the layers from this one to itself
+  std::string first;     // a repeat runs the layers from this one to itself; for experts, those are one expert
   std::uint32_t times = 0;
-  bool shared = false;  // whether every run has the same weights
+  bool shared = false;              // whether every run has the same weights
+  std::vector<std::uint32_t> grid;  // its sides, with an expert at each point
+  std::uint32_t top = 0;            // how many experts each input goes to
+  std::optional<double> balance;    // the weight of the loss that keeps all in use
 
   void fields(auto& field) {
     field("kind", kind);
@@ -89,6 +94,9 @@ struct LayerSpec {
     field("first", first, Range{0, 100});
     field("times", times, Range{0, 1024});
     field("shared", shared);
+    field("grid", grid, Range{0, 4});
+    field("top", top, Range{0, 16});
+    field("balance", balance, Range{0, 10});
   }
 };
 

@@ -5,6 +5,7 @@
 #include "base/version.h"
 #include "base/wording.h"
 #include "spec/codec_choice.h"
+#include "spec/experts.h"
 #include "spec/frozen_layers.h"
 #include "spec/needs.h"
 #include "spec/privacy_keys.h"
@@ -117,6 +118,28 @@ std::optional<Conflict> find_trust_conflict(const Manifest& manifest) {
   return std::nullopt;
 }
 
+std::optional<Conflict> find_hosting_conflict(const Manifest& manifest, const Graph& graph) {
+  const auto& model = manifest.model;
+  if (!model.hosted) return std::nullopt;
+  if (ExpertLayers(graph).count() == 0) return Conflict{"model.hosted", "this model has no layer of experts to host."};
+  build_graph(whole(model));  // for its limits
+  if (manifest.base || !model.freeze.empty() || manifest.training.frozen_layers > 0)
+    return Conflict{"model.hosted", "hosted experts start from nothing and are all trained, so nothing is frozen."};
+  if (manifest.trust.admission == Admission::open) {
+    return Conflict{"model.hosted",
+                    "every volunteer moves the experts, and nobody can audit that. Under [trust], set "
+                    R"(admission = "invite" or "vouched".)"};
+  }
+  if (manifest.trust.is_private() || manifest.releases.is_restricted() || !manifest.data.is_at_hub()) {
+    return Conflict{"model.hosted",
+                    "hosts are reached by peer links, so the weights must be for everyone, and the "
+                    "data at the hub."};
+  }
+  if (manifest.releases.every > 0)
+    return Conflict{"releases.every", "the hub keeps only the newest of each hosted expert. Remove this key."};
+  return std::nullopt;
+}
+
 // This comes before all else, as a newer manifest may differ in any other way.
 Result<> check_needs(const Json& manifest) {
   const auto needs = manifest.is_object() ? manifest.value("needs", Json()) : Json();
@@ -157,6 +180,7 @@ std::optional<Conflict> find_conflict(const Manifest& manifest) {
   try {
     const auto graph = build_graph(manifest.model);
     if (auto conflict = find_privacy_conflict(manifest, graph)) return conflict;
+    if (auto conflict = find_hosting_conflict(manifest, graph)) return conflict;
     return find_data_conflict(manifest).or_else([&] { return find_recipe_conflict(manifest, graph); }).or_else([&] {
       return find_prompt_conflict(manifest).or_else([&] { return find_trust_conflict(manifest); });
     });

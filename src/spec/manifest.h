@@ -120,8 +120,11 @@ struct Manifest {
     field("releases", releases);
   }
 
-  // No other machine can redo the units of a codec with memory, or those on data that it lacks.
-  bool audits() const { return trust.audit_rate > 0 && !has_memory(training.upload) && data.is_at_hub(); }
+  // No other machine can redo the units of a codec with memory, those on data that it lacks, or those that hosts took
+  // part in.
+  bool audits() const {
+    return trust.audit_rate > 0 && !has_memory(training.upload) && data.is_at_hub() && !model.hosted;
+  }
 
   bool has_secure_sum() const { return training.upload == CodecKind::masked; }
   // A member's training loss would tell of its data.

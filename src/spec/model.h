@@ -102,6 +102,7 @@ struct ModelSpec {
   std::uint32_t prototypes = 100;
 
   std::vector<LayerSpec> graph;
+  bool hosted = false;              // its experts are on hosts, and their tensors are not among its own
   std::vector<std::string> freeze;  // patterns of tensors' names
   Lora lora;
   bool new_head = false;  // the output layer starts afresh, and is trained whatever else is frozen
@@ -139,6 +140,7 @@ struct ModelSpec {
     field("projection", projection, Range{2, 32'768});
     field("prototypes", prototypes, Range{2, 65'536});
     field("layer", graph, Range{0, 2000});
+    field("hosted", hosted);
     field("freeze", freeze, Range{0, 256});
     lora.fields(field);
     field("new_head", new_head);

@@ -36,7 +36,7 @@ constexpr auto keys_of_family = std::to_array<std::string_view>({
     " layers width heads context positions hidden embedding activation epsilon dropout ",
     " depth width blocks widths bottleneck image channels projection prototypes ",
     " layers width activation dropout ",
-    " layer context positions image channels epsilon projection prototypes ",
+    " layer hosted context positions image channels epsilon projection prototypes ",
     "",
 });
 static_assert(keys_of_family.size() == names_of(Family{}).size());

@@ -105,6 +105,8 @@ struct Recipe {
   double memory_decay = 0.999;      // of `demo`
   std::uint32_t frozen_layers = 0;  // that each unit leaves as they are
   FrozenBy frozen_by = FrozenBy::round;
+  std::uint32_t in_flight = 16;  // with hosted experts: the batches that a volunteer has under way at once
+  double expert_seconds = 10;    // after which an expert is late, and is left out
 
   void fields(auto& field) {
     field("rule", rule);
@@ -134,6 +136,8 @@ struct Recipe {
     field("memory_decay", memory_decay, Range{0, 1});
     field("frozen_layers", frozen_layers, Range{0, limits::layers});
     field("frozen_by", frozen_by);
+    field("in_flight", in_flight, Range{1, 256});
+    field("expert_seconds", expert_seconds, Range{0.1, 600});
   }
 };
 

@@ -35,6 +35,13 @@ void suit_to_crowd(const CampaignFile& file, Recipe& recipe) {
   recipe.outer_momentum = 0.75;
 }
 
+// Experts learn to suit the weights that volunteers hold, so a step must not carry those further. Gradients come late.
+void suit_to_hosts(Recipe& recipe) {
+  recipe.outer_rate = 1;
+  recipe.outer_momentum = 0;
+  recipe.optimizer.learning_rate = 1e-3;
+}
+
 void copy_set_keys(const CampaignFile& file, Recipe& recipe) {
   auto written = file.training;
   std::map<std::string_view, const void*> values;
@@ -56,12 +63,14 @@ Recipe recipe_with(const CampaignFile& file, Traffic traffic, bool from_a_base) 
   const auto rule = remembers && !sets(file, "rule") ? Rule::sync : written.rule;
   // Muon moves as far in every direction, and so fits the noise in a table's few, correlated columns.
   const bool noisy = file.model.input == Input::table || file.privacy.policy.is_differential();
-  const auto usual = noisy ? OptimizerKind::adamw : OptimizerSpec().kind;
+  const auto usual = noisy || file.model.hosted ? OptimizerKind::adamw : OptimizerSpec().kind;
+  if (file.model.hosted && !sets(file, "traffic")) traffic = Traffic::full;  // activations dwarf it
   const auto preset = preset_recipe(rule, traffic, sets(file, "optimizer") ? written.optimizer.kind : usual);
   auto recipe = sets(file, "upload") ? with_codec_defaults(preset, written.upload) : preset;
   if (sets(file, "optimizer") && recipe.optimizer.kind != preset.optimizer.kind) recipe.optimizer = preset.optimizer;
   suit_to_crowd(file, recipe);
   suit_to_data_elsewhere(file, recipe);
+  if (file.model.hosted) suit_to_hosts(recipe);
   if (from_a_base) recipe.optimizer.learning_rate *= gentleness(file.model);
   copy_set_keys(file, recipe);
   if (recipe.upload == CodecKind::subset && sets(file, "upload_keep") && !sets(file, "download_keep")) {
@@ -117,6 +126,8 @@ Result<> check_training_keys(const CampaignFile& file) {
       {"training.rank", !either(CodecKind::powersgd), upload, R"(, or choose "powersgd")"},
       {"training.codec_warmup", !either(CodecKind::dgc), upload, R"(, or choose "dgc")"},
       {"training.memory_decay", recipe.upload != CodecKind::demo, upload, R"(, or choose "demo")"},
+      {"training.in_flight", !file.model.hosted, "without hosted experts"},
+      {"training.expert_seconds", !file.model.hosted, "without hosted experts"},
       {"training.frozen_by", recipe.frozen_layers == 0, "without `frozen_layers`"},
   });
   for (const auto& [key, applies, beside, remedy] : idle_keys) {

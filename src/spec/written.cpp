@@ -1,9 +1,11 @@
 // The family `graph`: layers as the owner wrote them.
 #include <algorithm>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "spec/builder.h"
+#include "spec/experts.h"
 
 namespace potluck {
 namespace {
@@ -24,7 +26,7 @@ const char* idle_key(const LayerSpec& spec) {
   using enum LayerKind;
   const auto is = [&](auto... kinds) { return ((spec.kind == kinds) || ...); };
   const std::initializer_list<std::pair<const char*, bool>> keys{
-      {"inputs", !spec.inputs.empty() && is(repeat)},
+      {"inputs", !spec.inputs.empty() && is(repeat, experts)},
       {"width", spec.width > 0 && !is(embedding, linear, convolution, lstm)},
       {"bias", spec.bias && !is(linear, convolution, attention, layer_norm, batch_norm)},
       {"tie", !spec.tie.empty() && !is(embedding, linear, convolution)},
@@ -36,11 +38,40 @@ const char* idle_key(const LayerSpec& spec) {
       {"rotary", spec.rotary && !is(attention)},
       {"rate", spec.rate > 0 && !is(dropout)},
       {"deviation", spec.deviation > 0 && !is(embedding, positions, segments, linear, convolution, attention, lstm)},
-      {"first", !spec.first.empty() && !is(repeat)},
+      {"first", !spec.first.empty() && !is(repeat, experts)},
       {"times", spec.times > 0 && !is(repeat)},
-      {"shared", spec.shared && !is(repeat)}};
+      {"shared", spec.shared && !is(repeat)},
+      {"grid", !spec.grid.empty() && !is(experts)},
+      {"top", spec.top > 0 && !is(experts)},
+      {"balance", spec.balance && !is(experts)}};
   const auto* found = std::ranges::find(keys, true, &std::pair<const char*, bool>::second);
   return found == keys.end() ? nullptr : found->first;
+}
+
+// A host runs an expert on its input alone, and again for the backward pass.
+bool suits_an_expert(const LayerSpec& spec) {
+  using enum LayerKind;
+  const std::array others{embedding, positions, segments, batch_norm, dropout, repeat, experts};
+  return spec.tie.empty() && std::ranges::find(others, spec.kind) == others.end();
+}
+
+bool mixes_tokens(const LayerSpec& spec) { return spec.kind == LayerKind::attention || spec.kind == LayerKind::lstm; }
+
+std::size_t add_self_attention(GraphBuilder& graph, const LayerSpec& spec, std::size_t x) {
+  const auto project = [&](const char* part, std::size_t from, std::int64_t width) {
+    return graph.linear(spec.name + part, from, static_cast<std::uint32_t>(width), spec.bias.value_or(true),
+                        spec.deviation);
+  };
+  const auto width = graph.shape(x).channels;
+  const auto narrow = spec.heads > 0 && spec.kv_heads > 0 ? width / spec.heads * spec.kv_heads : width;
+  const auto mixed =
+      graph.add(spec, {project(".query", x, 0), project(".key", x, narrow), project(".value", x, narrow)});
+  return project(".output", mixed, 0);
+}
+
+std::size_t add_written(GraphBuilder& graph, const LayerSpec& spec, const std::vector<std::size_t>& inputs) {
+  const bool projects = spec.kind == LayerKind::attention && inputs.size() == 1;
+  return projects ? add_self_attention(graph, spec, inputs.front()) : graph.add(spec, inputs);
 }
 
 class WrittenGraph {
@@ -56,7 +87,11 @@ class WrittenGraph {
       graph_.blame(key_of(i));
       // Repeats that add no layer still take time.
       if (++turns > 2 * limits::layers) graph_.refuse("the repeats make more layers than the limit of 20000.");
-      i = specs_[i].kind == LayerKind::repeat ? repeat(i) : add(i);
+      if (experts_.contains(i)) {
+        i = add_experts(experts_.at(i));
+      } else {
+        i = specs_[i].kind == LayerKind::repeat ? repeat(i) : add(i);
+      }
     }
     finish();
   }
@@ -86,6 +121,7 @@ class WrittenGraph {
       graph_.refuse("only the task `masked` has segments.");
     }
     if (spec.kind == LayerKind::repeat) check_repeat(i);
+    if (spec.kind == LayerKind::experts) check_experts(i);
     places_[spec.name] = i;
   }
 
@@ -95,11 +131,30 @@ class WrittenGraph {
     for (const auto& other : blocks_) {
       if (other.first < block.first && block.first <= other.end) graph_.refuse("this repeat starts within another.");
     }
+    if (within_experts_.contains(block.first) && !experts_.contains(block.first))
+      graph_.refuse("this repeat starts within an expert.");
     blocks_.push_back(block);
     for (const auto& inner : blocks_) {
       if (inner.first < block.first || ++depths_[inner.end] <= deepest_repeats) continue;
       graph_.refuse("repeats lie within each other deeper than the limit of 4.");
     }
+  }
+
+  void check_experts(std::size_t i) {
+    if (specs_[i].first.empty() || specs_[i].grid.empty())
+      graph_.refuse("experts need `first`, and a `grid` such as [4, 4].");
+    const Block block{.first = earlier(specs_[i].first), .end = i};
+    if (i - block.first > most_expert_layers) graph_.refuse("an expert has more layers than the limit of 64.");
+    for (auto inner = block.first; inner < i; ++inner) {
+      const auto& spec = specs_[inner];
+      const auto what = "`" + spec.name + "` cannot be part of an expert";
+      if (!suits_an_expert(spec)) graph_.refuse(what + ", which has no tables, ties, statistics, dropout or blocks.");
+      if (mixes_tokens(spec) && graph_.model().task == Task::masked)
+        graph_.refuse(what + " under the task `masked`, as it could not tell tokens from padding.");
+      within_experts_.insert(inner);
+    }
+    within_experts_.insert(i);
+    experts_[block.first] = block;
   }
 
   std::size_t earlier(const std::string& name) const {
@@ -111,6 +166,8 @@ class WrittenGraph {
   // Within a block that runs again, the layer just before it stands for the last run's output.
   std::size_t output_of(const std::string& name, std::size_t reader) const {
     const auto after = name == "input" ? 0 : places_.at(name) + 1;
+    if (after > 0 && within_experts_.contains(after - 1) && specs_[after - 1].kind != LayerKind::experts)
+      graph_.refuse("`" + name + "` is part of an expert. Read the layer of experts.");
     for (const auto& block : blocks_) {
       if (block.first == after && reader < block.end && runs_[block.end] > 0) return outputs_.at(block.end);
     }
@@ -147,21 +204,40 @@ class WrittenGraph {
       if (spec.width == 0) spec.width = outputs();
       if (scores_tokens()) inputs.front() = graph_.add({.kind = LayerKind::scored}, inputs.front());
     }
-    const bool projects = spec.kind == LayerKind::attention && inputs.size() == 1;
-    outputs_[i] = last_ = projects ? self_attention(spec, inputs.front()) : graph_.add(spec, inputs);
+    outputs_[i] = last_ = add_written(graph_, spec, inputs);
     return i + 1;
   }
 
-  std::size_t self_attention(const LayerSpec& spec, std::size_t x) {
-    const auto project = [&](const char* part, std::size_t from, std::int64_t width) {
-      return graph_.linear(spec.name + part, from, static_cast<std::uint32_t>(width), spec.bias.value_or(true),
-                           spec.deviation);
-    };
-    const auto width = graph_.shape(x).channels;
-    const auto narrow = spec.heads > 0 && spec.kv_heads > 0 ? width / spec.heads * spec.kv_heads : width;
-    const auto mixed =
-        graph_.add(spec, {project(".query", x, 0), project(".key", x, narrow), project(".value", x, narrow)});
-    return project(".output", mixed, 0);
+  // The layers of the block are what each expert is.
+  std::size_t add_experts(const Block& block) {
+    const auto own = std::span(specs_).subspan(block.first, block.end - block.first);
+    auto input = graph_.shape(last_);
+    if (input.form == Shape::Form::ids) graph_.refuse("experts take numbers. Put an embedding before them.");
+    if (input.form == Shape::Form::sequence && std::ranges::none_of(own, mixes_tokens))
+      input = {.channels = input.channels};
+    const auto& model = graph_.model();
+    GraphBuilder expert({.family = Family::graph,
+                         .task = model.task == Task::next_token ? model.task : Task::classify,
+                         .epsilon = model.epsilon,
+                         .context = model.context,
+                         .positions = model.positions,
+                         .rope = model.rope},
+                        input);
+    std::map<std::string, std::size_t> outputs{{block.first == 0 ? "input" : specs_[block.first - 1].name, 0}};
+    for (std::size_t i = 0, last = 0; i < own.size(); ++i) {
+      expert.blame(key_of(block.first + i));
+      std::vector<std::size_t> inputs;
+      for (const auto& name : own[i].inputs) {
+        if (!outputs.contains(name)) expert.refuse("an expert reads only the layer just before it, and its own.");
+        inputs.push_back(outputs.at(name));
+      }
+      last = outputs[own[i].name] = add_written(expert, own[i], inputs.empty() ? std::vector{last} : inputs);
+    }
+    graph_.blame(key_of(block.end));
+    auto spec = specs_[block.end];
+    spec.name = name_in_run(block.end);
+    outputs_[block.end] = last_ = graph_.add_experts(spec, last_, std::move(expert).finish());
+    return block.end + 1;
   }
 
   bool scores_tokens() const { return graph_.model().input == Input::text; }
@@ -186,8 +262,10 @@ class WrittenGraph {
 
   GraphBuilder& graph_;
   std::vector<LayerSpec> specs_;
-  std::vector<std::uint32_t> runs_;  // for a repeat, how many of its runs are done
-  std::vector<Block> blocks_;        // inner ones first
+  std::vector<std::uint32_t> runs_;       // for a repeat, how many of its runs are done
+  std::vector<Block> blocks_;             // inner ones first
+  std::map<std::size_t, Block> experts_;  // by their first layer
+  std::set<std::size_t> within_experts_;
   std::map<std::string, std::size_t> places_;
   std::map<std::size_t, std::ptrdiff_t> depths_;  // for a repeat, how many it lies in, itself too
   std::set<std::size_t> used_;

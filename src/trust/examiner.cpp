@@ -86,7 +86,10 @@ double distance_between(std::span<const float> a, std::span<const float> b) {
 }
 
 Result<EngineProcess*> Examiner::engine() {
-  return engine_ ? &*engine_ : &engine_.emplace(TRY(EngineProcess::create(campaign_.graph, options_)));
+  if (engine_) return &*engine_;
+  auto& made = engine_.emplace(TRY(EngineProcess::create(campaign_.graph, options_)));
+  made.reach_experts(dispatcher_);
+  return &made;
 }
 
 Finding failed_finding(const Errand& errand, const Error& error) {

@@ -16,7 +16,8 @@ Finding failed_finding(const Errand& errand, const Error& error);
 class Examiner {
  public:
   // The campaign must outlive it. It takes no memory until its first errand.
-  Examiner(const Campaign& campaign, const EngineOptions& options) : campaign_(campaign), options_(options) {}
+  Examiner(const Campaign& campaign, const EngineOptions& options, Dispatcher dispatcher = {})
+      : campaign_(campaign), options_(options), dispatcher_(std::move(dispatcher)) {}
 
   // `restricted` has drafts and held-out data.
   Finding run(const Errand& errand, BlobSource& blobs, BlobSource& restricted, const std::stop_token& stop);
@@ -41,6 +42,7 @@ class Examiner {
 
   const Campaign& campaign_;
   EngineOptions options_;
+  Dispatcher dispatcher_;
   std::optional<EngineProcess> engine_;
   std::optional<EngineProcess> twin_;  // in the other precision
   std::optional<BlobHash> held_;

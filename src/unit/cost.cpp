@@ -3,6 +3,7 @@
 #include "codec/memory.h"
 #include "data/samples.h"
 #include "engine/engine.h"
+#include "spec/experts.h"
 #include "update/stepper.h"
 
 namespace potluck {
@@ -86,10 +87,12 @@ Cost cost_of(const Campaign& campaign, std::uint64_t volunteers) {
                           static_cast<double>(manifest.tokens_per_sample());
   const auto usual = std::min(usual_micro_batch(graph), manifest.training.batch);
   const auto standing = standing_memory(campaign);
-  cost.sample_memory = sizeof(float) * activations_per_sample(graph);
+  const std::uint64_t in_flight = graph.model.hosted ? manifest.training.in_flight : 1;
+  cost.sample_memory = in_flight * sizeof(float) * activations_per_sample(graph);
   cost.volunteer_memory = standing + usual * cost.sample_memory;
   cost.least_volunteer_memory = standing + std::min(usual, least_micro_batch(graph)) * cost.sample_memory;
-  const auto recomputed = std::min(cost.sample_memory, sizeof(float) * recomputed_activations_per_sample(graph));
+  const auto recomputed =
+      std::min(cost.sample_memory, in_flight * sizeof(float) * recomputed_activations_per_sample(graph));
   cost.frugal_memory = standing + std::min(usual, least_micro_batch(graph)) * recomputed;
   // The cached weights, the copy that replaces them, a checkpoint's pieces or the finished model, and earlier releases.
   cost.volunteer_disk = cost.data + (2 + releases_of(manifest, limits::rounds)) * cost.weights;
@@ -97,8 +100,9 @@ Cost cost_of(const Campaign& campaign, std::uint64_t volunteers) {
                          ? std::min(volunteers, limits::units_per_round)
                          : manifest.training.units_per_round;
   cost.hub_memory = hub_bytes + Stepper::least_memory_bytes(campaign) + units * hub_bytes_per_unit;
-  cost.evaluator_memory = engine_bytes + 2 * cost.weights;
-  cost.hub_disk = hub_disk(campaign, cost, units);
+  const auto hosted = graph.model.hosted ? sizeof(float) * build_graph(whole(graph.model)).size() - cost.weights : 0;
+  cost.evaluator_memory = engine_bytes + 2 * cost.weights + hosted;
+  cost.hub_disk = hub_disk(campaign, cost, units) + hosted;
   return cost;
 }
 

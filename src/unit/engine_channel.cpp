@@ -64,6 +64,8 @@ std::optional<Message> receive_message(int socket) {
 
 template bool send_message(int, const EngineCall&);
 template bool send_message(int, const EngineAnswer&);
+template bool send_message(int, const Dispatch&);
+template std::optional<Dispatch> receive_message(int);
 template std::optional<EngineCall> receive_message(int);
 template std::optional<EngineAnswer> receive_message(int);
 

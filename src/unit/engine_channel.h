@@ -4,12 +4,14 @@
 #include "base/process.h"
 #include "engine/block_task.h"
 #include "engine/engine.h"
+#include "engine/expert_task.h"
 
 namespace potluck {
 
 // The engine's descriptors. The memory holds the weights, then room for a unit's result.
 inline constexpr int engine_socket = 3;
 inline constexpr int engine_memory = 4;
+inline constexpr int dispatch_socket = 5;  // where its experts are hosted
 
 struct EngineSetup {
   std::string version;  // both ends come from one build
@@ -23,10 +25,10 @@ struct EngineSetup {
   }
 };
 
-enum class EngineVerb { set_up, run_unit, take_batch, evaluate, predict, next_logits, run_block };
+enum class EngineVerb { set_up, run_unit, take_batch, evaluate, predict, next_logits, run_block, run_experts };
 constexpr auto names_of(EngineVerb) {
   return std::to_array<std::string_view>(
-      {"set_up", "run_unit", "take_batch", "evaluate", "predict", "next_logits", "run_block"});
+      {"set_up", "run_unit", "take_batch", "evaluate", "predict", "next_logits", "run_block", "run_experts"});
 }
 
 struct EngineCall {
@@ -35,6 +37,7 @@ struct EngineCall {
   std::optional<EngineSetup> setup;
   std::optional<UnitTask> unit;
   std::optional<BlockTask> block;
+  std::optional<ExpertTask> experts;
   Batch batch;  // its arrays travel after the JSON
 
   void fields(auto& field) {
@@ -43,6 +46,7 @@ struct EngineCall {
     field("setup", setup);
     field("unit", unit);
     field("block", block);
+    field("experts", experts);
     field("samples", batch.samples);
   }
 };
@@ -64,7 +68,22 @@ struct EngineAnswer {
   }
 };
 
-// For EngineCall and EngineAnswer. Both fail only when the other end has gone.
+// An engine's call to an ExpertSource, or the answer, which has the same number. Many are under way at once.
+struct Dispatch {
+  std::uint64_t number = 0;
+  std::uint32_t layer = 0;
+  std::optional<std::string> error;
+  Batch batch;
+
+  void fields(auto& field) {
+    field("number", number);
+    field("layer", layer);
+    field("error", error);
+    field("samples", batch.samples);
+  }
+};
+
+// For EngineCall, EngineAnswer and Dispatch. Both fail only when the other end has gone.
 template <class Message>
 bool send_message(int socket, const Message& message);
 template <class Message>

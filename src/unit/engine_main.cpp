@@ -11,7 +11,9 @@
 #include "base/sandbox.h"
 #include "base/version.h"
 #include "engine/torch/block_runner.h"
+#include "engine/torch/expert_runner.h"
 #include "engine/torch/torch_engine.h"
+#include "unit/dispatch_desk.h"
 #include "unit/engine_channel.h"
 
 namespace potluck {
@@ -66,7 +68,8 @@ class EngineService {
     if (setup.version != product_version) throw std::runtime_error("the engine is of another version. Build it again.");
     graph_ = build_graph(setup.model);
     options_ = setup.options;
-    engine_ = make_torch_engine(graph_, options_);
+    engine_ = make_torch_engine(graph_, options_, KernelChoice::best,
+                                graph_.model.hosted ? connect_to_desk(dispatch_socket) : ExpertSource());
     return {.report = {.arithmetic = engine_->arithmetic()}};
   }
 
@@ -76,6 +79,10 @@ class EngineService {
     if (call.block) {
       if (!blocks_) blocks_ = make_block_runner(graph_, values_.first(graph_.size()), options_);
       return {.batch = blocks_->run(*call.block, call.batch)};
+    }
+    if (call.experts) {
+      if (!experts_) experts_ = make_expert_runner(graph_, values_.first(graph_.size()), options_);
+      return {.batch = experts_->run(*call.experts, call.batch)};
     }
     if (call.unit) return {.report = engine_->run_unit(*call.unit, ask_for_batch, values_.subspan(graph_.size()))};
     if (call.verb == EngineVerb::evaluate) return {.score = engine_->evaluate(call.batch)};
@@ -88,6 +95,7 @@ class EngineService {
   EngineOptions options_;
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<BlockRunner> blocks_;
+  std::unique_ptr<ExpertRunner> experts_;
 };
 
 }  // namespace

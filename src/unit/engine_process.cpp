@@ -14,6 +14,7 @@
 #include "base/wording.h"
 #include "unit/batch_watch.h"
 #include "unit/cost.h"
+#include "unit/dispatch_desk.h"
 #include "unit/engine_choice.h"
 #include "unit/outside_engine.h"
 
@@ -130,6 +131,11 @@ Result<Arithmetic> EngineProcess::start(const std::stop_token& stop) {
                             {STDOUT_FILENO, STDERR_FILENO},
                             {engine_socket, theirs.get()},
                             {engine_memory, memory_.descriptor()}};
+      auto [desk, engine] = TRY(make_socket_pair());
+      if (setup_.model.hosted) {
+        launch.descriptors.insert(launch.descriptors.end(), {dispatch_socket, engine.get()});
+        desk_ = std::make_shared<DispatchDesk>(std::move(desk), dispatcher_);
+      }
       child_ = std::make_unique<ChildProcess>(TRY(ChildProcess::start(launch)));
     }
     stale_ = true;
@@ -171,6 +177,7 @@ Result<EngineAnswer> EngineProcess::exchange(const EngineCall& call, const std::
   // After any failure the next call gets a fresh process, as a GPU's errors stick.
   const auto child = std::move(child_);
   socket_ = Descriptor();
+  desk_.reset();
   if (stop.stop_requested()) return fail(Cause::cancelled, "cancelled");
   if (answer) return fail(static_cast<Cause>(answer->cause), "{}", answer->error.value_or(""));
   if (!child) return departure();
@@ -262,6 +269,11 @@ Result<std::vector<float>> EngineProcess::next_logits(TokenView tokens, const st
 
 Result<Batch> EngineProcess::run_block(BlockTask task, Batch batch, const std::stop_token& stop) {
   return TRY(call({.verb = EngineVerb::run_block, .block = std::move(task), .batch = std::move(batch)}, stop)).batch;
+}
+
+Result<Batch> EngineProcess::run_experts(ExpertTask task, Batch batch, const std::stop_token& stop) {
+  return TRY(call({.verb = EngineVerb::run_experts, .experts = std::move(task), .batch = std::move(batch)}, stop))
+      .batch;
 }
 
 }  // namespace potluck

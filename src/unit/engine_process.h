@@ -7,6 +7,9 @@
 
 namespace potluck {
 
+// As an ExpertSource, for many threads at once.
+using Dispatcher = std::function<Result<Batch>(std::uint32_t layer, Batch batch, const std::stop_token& stop)>;
+
 // For one thread at a time. Stopping a call's token ends it at once, with Cause::cancelled.
 class EngineProcess {
  public:
@@ -28,9 +31,14 @@ class EngineProcess {
   // Ends the child, which frees its memory until the next call.
   void rest() {
     child_.reset();
+    desk_.reset();
     socket_ = Descriptor();
     stale_ = true;
   }
+
+  // Where the model's experts are hosted. It counts from the child's next start.
+  void reach_experts(Dispatcher dispatcher) { dispatcher_ = std::move(dispatcher); }
+  const Dispatcher& dispatcher() const { return dispatcher_; }
 
   // Shows early whether the engine can run here, and how. Beside a GPU, it settles an automatic device in `options`.
   Result<Arithmetic> start(const std::stop_token& stop = {});
@@ -43,6 +51,8 @@ class EngineProcess {
   Result<std::vector<float>> next_logits(TokenView tokens, const std::stop_token& stop = {});
   // It reads only its own layers' weights, so the others take no memory. After a failure no sequence is kept.
   Result<Batch> run_block(BlockTask task, Batch batch, const std::stop_token& stop = {});
+  // For a whole model, of whose weights it reads and changes only those experts'.
+  Result<Batch> run_experts(ExpertTask task, Batch batch, const std::stop_token& stop = {});
 
  private:
   EngineProcess(EngineSetup setup, SharedMemory memory, const Graph& graph, std::optional<int> outside);
@@ -70,6 +80,8 @@ class EngineProcess {
   std::uint64_t known_kills_ = 0;  // the kernel's count, when the child started
   bool stale_ = true;
   Descriptor socket_;
+  Dispatcher dispatcher_;
+  std::shared_ptr<class DispatchDesk> desk_;
   std::unique_ptr<ChildProcess> child_;
   std::optional<int> outside_;
   Arithmetic arithmetic_;

@@ -44,7 +44,8 @@ UnitTask UnitRunner::task_for(const Unit& unit) const {
           .total_steps = campaign_.manifest.goal.rounds * recipe.local_steps,
           .masked = format_.masks() || recipe.frozen_layers > 0,
           // Freezing boosts some tensors afterwards, which changes which values are the largest.
-          .keep = recipe.upload == CodecKind::ternary && recipe.frozen_layers == 0 ? recipe.upload_keep : 0};
+          .keep = recipe.upload == CodecKind::ternary && recipe.frozen_layers == 0 ? recipe.upload_keep : 0,
+          .in_flight = campaign_.graph.model.hosted ? recipe.in_flight : 1};
 }
 
 Result<UnitReport> UnitRunner::compute(const Unit& unit, const std::stop_token& stop) {

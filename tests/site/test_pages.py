@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from test_journeys import follow, press, sign_in
 
 from tools.members import Consortium
+from tools.niches import plant, sums, train_expert
 from tools.processes import wait_for
 from tools.wire import Stranger
 
@@ -120,3 +121,25 @@ def test_a_campaign_on_local_data_says_what_it_protects_and_offers_a_notebook(pl
     for path, words in (("learn", "The data stays with the members"), ("proof", "Signature")):
         page.goto(f"{together.hub.link}/{path}")
         expect(page.get_by_text(words).first).to_be_visible()
+
+
+def test_the_tree_of_experts_is_drawn_and_follows_its_swaps(place, page):
+    (place.folder / "sums.txt").write_text(sums(0))
+    (place.folder / "small.txt").write_text("1+1=2 2+2=4 3+3=6 " * 2000)
+    (place.folder / "all.txt").write_text(sums(0) + " 1+1=2 2+2=4 3+3=6" * 200 + sums(1, 500))
+    hub = place.hub(place.campaign(data={"tokenizer": "bytes"}))
+    plant(place, hub, "text.txt", "sums.txt")
+
+    def add(niche, text, steps):
+        place.run("expert", "add", hub.link, train_expert(place, text, steps, text[:-4]), "--niche", niche, "--data", text)
+
+    add("prose", "text.txt", 10)
+    page.goto(hub.link)
+    follow(page, "Experts")
+    expect(page.locator(".tree li")).to_have_count(1)
+    add("sums", "all.txt", 10)
+    add("sums/small", "small.txt", 40)
+    expect(page.locator(".tree li li")).to_contain_text("small")
+    examine(page, "tree")
+    press(page, "1 below")
+    expect(page.locator(".tree li")).to_have_count(2)

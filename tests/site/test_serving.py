@@ -116,7 +116,7 @@ def test_other_programs_can_read_what_the_hub_yields(place):
             target = route[1:].format(id=hub.id, key=place.key_of("owner"), draft=draft["id"])
             check(visitor.call("GET", f"{target}?signed=1"), content["application/json"]["schema"])
             checked += 1
-    assert checked == 14
+    assert checked == 15
     event, data = visitor.send("GET", f"campaigns/{hub.id}/events").body.splitlines()
     assert event == b"event: live"
     check(json.loads(data.removeprefix(b"data: ")), {"$ref": "#/components/schemas/Live"})

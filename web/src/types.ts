@@ -88,6 +88,7 @@ export interface Live {
   audits_passed: number;
   audits_failed: number;
   releases: number;
+  swaps: number;
   totals: { sent_bytes: number; plain_bytes: number; watt_hours: number; started: number };
   entries: number;
   evaluations: number;
@@ -246,4 +247,17 @@ export interface Draft {
   busy: boolean;
   problem: string | null;
   plan: Plan | null;
+}
+
+export interface Niche {
+  name: string;
+  author: string;
+  loss: number;
+  before: number;
+  below: number;
+}
+
+export interface Branch {
+  below: number;
+  children: Niche[];
 }

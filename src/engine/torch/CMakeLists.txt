@@ -7,7 +7,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_CXX_STANDARD 20)
   add_compile_options(-O2 -ffp-contract=off)
   include_directories(../..)
-  set(sources albert builder gpt2 graph heads llama mlp model own recipe resnet shapes tuning written)
+  set(sources albert builder experts gpt2 graph heads llama mlp model own recipe resnet shapes tuning written)
   list(TRANSFORM sources REPLACE ".+" "../../spec/\\0.cpp")
   add_library(engine STATIC ${sources})
 endif()
@@ -18,8 +18,8 @@ foreach(name torch torch_cpu c10)
   find_library(LIBRARY_${name} ${name} HINTS ${TORCH_ROOT}/lib REQUIRED)
 endforeach()
 
-add_library(engine_torch STATIC attention.cpp devices.cpp gradients.cpp inner_optimizer.cpp layers.cpp tasks.cpp
-  torch_engine.cpp unit_run.cpp)
+add_library(engine_torch STATIC attention.cpp devices.cpp gradients.cpp inner_optimizer.cpp layers.cpp mixture.cpp
+  tasks.cpp torch_engine.cpp unit_run.cpp)
 target_include_directories(engine_torch SYSTEM PRIVATE ${TORCH_INCLUDE} ${TORCH_INCLUDE}/torch/csrc/api/include)
 # libtorch has no symbol that is called, but loading it is what registers the GPU's kernels.
 target_link_libraries(engine_torch PUBLIC engine
@@ -33,7 +33,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   # These instruction sets add nothing that the kernels use to the one below them.
   target_compile_definitions(engine_cpu PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX10_2)")
   target_link_libraries(engine_cpu PUBLIC engine hwy::hwy PRIVATE OpenMP::OpenMP_CXX)
-  target_sources(engine_torch PRIVATE block_runner.cpp fast.cpp)
+  target_sources(engine_torch PRIVATE block_runner.cpp expert_runner.cpp fast.cpp)
   target_compile_definitions(engine_torch PRIVATE POTLUCK_FAST_KERNELS)
   target_link_libraries(engine_torch PRIVATE engine_cpu OpenMP::OpenMP_CXX)
 endif()

@@ -13,12 +13,6 @@
 namespace potluck {
 namespace {
 
-std::vector<float> values_of(const at::Tensor& tensor) {
-  std::vector<float> values(tensor.numel());
-  tensor_over(std::span(values)).copy_(tensor.detach().flatten());
-  return values;
-}
-
 class TorchBlocks final : public BlockRunner {
  public:
   TorchBlocks(Graph graph, std::span<const float> weights, const EngineOptions& options)

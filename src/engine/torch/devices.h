@@ -24,6 +24,13 @@ at::Tensor tensor_over(std::span<T> values) {
                        c10::CppTypeToScalarType<Value>::value);
 }
 
+// In the order of its sizes, on the processor.
+inline std::vector<float> values_of(const at::Tensor& tensor) {
+  std::vector<float> values(tensor.numel());
+  tensor_over(std::span(values)).view(tensor.sizes()).copy_(tensor.detach());
+  return values;
+}
+
 // For a small tensor. It does not wait for the work that the device has queued.
 at::Tensor sent_to(c10::Device device, const at::Tensor& values);
 

@@ -18,6 +18,7 @@
 #include "engine/torch/attention.h"
 #include "engine/torch/devices.h"
 #include "engine/torch/fast.h"
+#include "engine/torch/mixture.h"
 
 namespace potluck {
 namespace {
@@ -54,6 +55,8 @@ class LayerRun {
         return linear(x.to(pass_.products));
       case LayerKind::attention:
         return run_attention(graph_, index_, inputs, pass_);
+      case LayerKind::experts:
+        return run_mixture(graph_, index_, x, pass_);
       case LayerKind::lstm:
         return lstm(x.to(at::kFloat));
       case LayerKind::layer_norm:

@@ -4,6 +4,7 @@
 #include <ATen/core/Tensor.h>
 
 #include "engine/dropout.h"
+#include "engine/expert_task.h"
 #include "spec/graph.h"
 
 namespace potluck {
@@ -29,6 +30,8 @@ struct Pass {
   at::Tensor segments;  // (B, T), under the task `masked`
   at::Tensor scored;    // (N): the places among B × T whose logits are wanted; all if undefined
   Memory* memory = nullptr;
+  const ExpertSource* experts = nullptr;  // where they are hosted
+  double loss_weight = 0;  // of these samples' mean loss in the gradient, and so of any loss that a layer adds
 };
 
 struct Outputs {

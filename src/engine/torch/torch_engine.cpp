@@ -10,6 +10,7 @@
 #include "engine/cpu/learner.h"
 #include "engine/torch/fast.h"
 #include "engine/torch/unit_run.h"
+#include "spec/experts.h"
 
 namespace potluck {
 namespace {
@@ -41,13 +42,19 @@ bool has_amx() {
 
 class TorchEngine final : public Engine {
  public:
-  TorchEngine(Graph graph, const EngineOptions& options, KernelChoice kernels)
+  TorchEngine(Graph graph, const EngineOptions& options, KernelChoice kernels, ExpertSource experts)
       : graph_(std::move(graph)),
+        experts_(std::move(experts)),
         hardware_(claim_hardware(options)),
         splitter_{graph_, hardware_.device, options.micro_batch},
         fast_(has_fast_kernels && kernels != KernelChoice::plain && hardware_.device.is_cpu()),
         select_(kernels == KernelChoice::plain || !hardware_.device.is_cpu()),
         recompute_(options.recompute) {
+    // A loss scale backs off by doing batches again, and hosted experts have learnt from those.
+    if (graph_.model.hosted && hardware_.products == at::kHalf) {
+      hardware_.products = at::kFloat;
+      hardware_.arithmetic.precision = Precision::float32;
+    }
     if constexpr (has_fast_kernels) {
       const bool in_half = hardware_.products == at::kBFloat16 && (kernels == KernelChoice::own || !has_amx());
       own_units_ = fast_ && (in_half || hardware_.products == at::kFloat) && cpu::can_run(graph_);
@@ -92,7 +99,7 @@ class TorchEngine final : public Engine {
     Score score;
     within_memory(batch.samples, [&](bool) {
       score = {.tokens = static_cast<std::uint64_t>(count_targets(batch))};
-      Pass pass{.parameters = parameters(), .fast = fast_};
+      Pass pass{.parameters = parameters(), .fast = fast_, .experts = &experts_};
       splitter_.each_scored_part(batch, pass, [&](const Samples& samples) {
         const auto outputs = forward(graph_, pass);
         score.total_loss += samples.loss(outputs).item<double>();
@@ -105,7 +112,7 @@ class TorchEngine final : public Engine {
 
   Prediction predict(const Batch& batch) override {
     Prediction prediction;
-    Pass pass{.parameters = parameters(), .fast = fast_};
+    Pass pass{.parameters = parameters(), .fast = fast_, .experts = &experts_};
     splitter_.each_part(batch, pass, [&](const Samples&) {
       const auto outputs = forward(graph_, pass);
       append(prediction.logits, outputs.logits);
@@ -124,10 +131,13 @@ class TorchEngine final : public Engine {
     const Pass pass{.parameters = parameters(),
                     .input = fresh.unsqueeze(0),
                     .scored = at::full({1}, fresh.size(0) - 1, fresh.options()),
-                    .memory = &memory_};
+                    .memory = &memory_,
+                    .experts = &experts_};
     std::vector<float> logits;
     append(logits, forward(graph_, pass).logits);
-    remembered_.assign(tokens.begin(), tokens.end());
+    // An expert keeps nothing of the sequences that it takes.
+    if (std::ranges::none_of(ExpertLayers(graph_).all(), &ExpertLayer::takes_sequences))
+      remembered_.assign(tokens.begin(), tokens.end());
     return logits;
   }
 
@@ -184,11 +194,13 @@ class TorchEngine final : public Engine {
                            .products = hardware_.products,
                            .fast = fast_ && hardware_.products == at::kFloat,
                            .recompute = recompute_,
-                           .select = select_},
+                           .select = select_,
+                           .experts = &experts_},
                           task, batches, loaded_, tensor_over(result));
   }
 
   Graph graph_;
+  ExpertSource experts_;
   Hardware hardware_;
   Splitter splitter_;
   bool fast_;
@@ -205,8 +217,9 @@ class TorchEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_torch_engine(Graph graph, const EngineOptions& options, KernelChoice kernels) {
-  return std::make_unique<TorchEngine>(std::move(graph), options, kernels);
+std::unique_ptr<Engine> make_torch_engine(Graph graph, const EngineOptions& options, KernelChoice kernels,
+                                          ExpertSource experts) {
+  return std::make_unique<TorchEngine>(std::move(graph), options, kernels, std::move(experts));
 }
 
 }  // namespace potluck

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "engine/engine.h"
+#include "engine/expert_task.h"
 
 namespace potluck {
 
@@ -15,6 +16,6 @@ enum class KernelChoice {
 
 // Sets libtorch's threads and determinism for the whole process. Throws NoSuchDevice.
 std::unique_ptr<Engine> make_torch_engine(Graph graph, const EngineOptions& options,
-                                          KernelChoice kernels = KernelChoice::best);
+                                          KernelChoice kernels = KernelChoice::best, ExpertSource experts = {});
 
 }  // namespace potluck

@@ -3,8 +3,11 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/where.h>
 #include <ATen/ops/zeros.h>
+#include <c10/core/AutogradState.h>
 
 #include <cmath>
+#include <mutex>
+#include <thread>
 
 #include "engine/torch/gradients.h"
 #include "engine/torch/inner_optimizer.h"
@@ -68,6 +71,7 @@ class UnitRun {
     std::optional<InnerOptimizer> optimizer;
     if (task_.rule == Rule::local) optimizer.emplace(graph_, task_.optimizer, weights_, gradient_, pass_);
     if (optimizer && task_.masked) origin_ = trained(loaded_).to(device_);
+    if (graph_.model.hosted) return train_in_flight(batches, optimizer);
     Progress now{.chance = {.seed = task_.seed}};
     auto clean = saved(now);
     for (auto batch = batches(0); now.step < task_.steps;) {
@@ -117,6 +121,45 @@ class UnitRun {
   at::Tensor trained(const at::Tensor& flat) const { return flat.slice(0, 0, gradient_.numel()); }
   at::Tensor statistics(const at::Tensor& flat) const { return flat.slice(0, gradient_.numel()); }
 
+  // Each batch has a thread, which computes only in its turn, and gives that up while it waits for hosts. A step takes
+  // whatever has been added to the gradient by then, so later layers move by their part while earlier ones still wait.
+  double train_in_flight(const BatchSource& batches, std::optional<InnerOptimizer>& optimizer) {
+    std::mutex turn;
+    const ExpertSource waiting = [&](std::uint32_t layer, Batch batch) {
+      turn.unlock();
+      const std::unique_ptr<std::mutex, void (*)(std::mutex*)> again(&turn, [](std::mutex* own) { own->lock(); });
+      return (*setting_.experts)(layer, std::move(batch));
+    };
+    pass_.experts = &waiting;
+    std::uint32_t begun = 0;
+    Progress now;
+    std::exception_ptr failure;
+    const auto work = [&] {
+      // Or a GPU's one thread would run every backward pass, and wait for each call.
+      c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
+      const std::scoped_lock lock(turn);
+      try {
+        while (begun < task_.steps && !failure) {
+          Chance chance{.seed = task_.seed, .first_sample = std::uint64_t{begun} * task_.batch};
+          const auto loss = add_gradient(batches(begun++), chance).item<double>();
+          const auto norm = gradient_.norm().item<double>();
+          if (!std::isfinite(loss + norm)) throw NotFinite("the loss or its gradient is not finite");
+          now.loss += loss;
+          if (optimizer) move(*optimizer, norm, rate_at(task_, now.step++));
+        }
+      } catch (const std::exception&) {
+        failure = std::current_exception();
+      }
+    };
+    {
+      std::vector<std::jthread> threads(std::min(task_.in_flight, task_.steps));
+      for (auto& thread : threads) thread = std::jthread(work);
+    }
+    pass_.experts = nullptr;
+    if (failure) std::rethrow_exception(failure);
+    return now.loss / task_.steps;
+  }
+
   Progress saved(Progress progress) const {
     if (scale_ > 1) progress.statistics = statistics(weights_).clone();
     return progress;
@@ -147,11 +190,13 @@ class UnitRun {
     const bool learns_order = graph_.order && is_trained(graph_, graph_.layers[*graph_.order]);
     const Weighing weighing{scale_ / targets, learns_order ? scale_ / batch.samples : 0};
     auto loss = at::zeros({}, weights_.options());
-    pass_.training = chance;
-    setting_.splitter.each_scored_part(batch, pass_, [&](const Samples& samples) {
-      loss.add_(add_gradients(graph_, pass_, samples, weighing, points_));
+    auto pass = pass_;
+    pass.training = chance;
+    setting_.splitter.each_scored_part(batch, pass, [&](const Samples& samples) {
+      pass.loss_weight = scale_ * static_cast<double>(pass.input.size(0)) / batch.samples;
+      loss.add_(add_gradients(graph_, pass, samples, weighing, points_));
     });
-    chance = pass_.training.value_or(chance);
+    chance = pass.training.value_or(chance);
     return loss.div_(targets);
   }
 

@@ -11,6 +11,7 @@ struct UnitSetting {
   bool fast = false;  // with the kernels of fast.h
   bool recompute = false;
   bool select = false;  // whether to honour the task's `keep`
+  const ExpertSource* experts = nullptr;
 };
 
 // As Engine::run_unit does. `loaded` and `result` are on the processor. Yields the mean loss.

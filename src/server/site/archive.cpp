@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "data/growing_file.h"
+#include "mixture/saved_expert.h"
 #include "server/chronicle.h"
 #include "unit/evaluate.h"
 #include "weights/flat.h"
@@ -81,7 +82,8 @@ Result<> make_archive(const CampaignFolder& folder, const Release& release, cons
   TRY(load_array(blobs, release.weights, slices_of(campaign.graph), weights));
   const auto provenance = TRY(provenance_of(folder, release));
   const auto model = scratch / archive_name(campaign.id, release);
-  TRY(write_model_folder(model, {campaign, weights, tokenizer, provenance}));
+  TRY(write_whole_folder(model, {campaign, weights, tokenizer, provenance},
+                         experts_in(folder.experts_path(), campaign.id)));
   TRY(write_tar(model, scratch / "tar"));
   return rename_durably(scratch / "tar", path);
 }

@@ -45,6 +45,9 @@ Outcome get_feed(Call& call);
 Outcome get_manifest(Call& call);
 Outcome post_order(Call& call);
 
+// api_tree.cpp
+Outcome get_tree(Call& call);
+
 // api_notebook.cpp
 Outcome get_notebook(Call& call);
 

@@ -40,6 +40,7 @@ std::span<const ApiRoute> api_routes() {
       {"GET", "campaigns/*/examples/*", Role::anyone, get_example},
       {"GET", "campaigns/*/releases", Role::anyone, get_releases},
       {"GET", "campaigns/*/releases/*/model.tar", Role::anyone, get_archive},
+      {"GET", "campaigns/*/tree", Role::anyone, get_tree},
       {"POST", "campaigns/*/try", Role::anyone, post_try, Story::picture_bytes},
       {"POST", "drafts", Role::signed_in, post_draft, message},
       {"GET", "drafts/*", Role::signed_in, get_draft},

@@ -148,6 +148,7 @@ Json live_view(const Tenant& tenant) {
           {"audits_passed", status.trust.passed},
           {"audits_failed", status.trust.failed},
           {"releases", hub.chain().release().number},
+          {"swaps", hub.chain().tree() ? hub.chain().swap().number() : 0},
           {"totals", totals_view(tenant.campaign(), totals)},
           {"entries", totals.entries},
           {"evaluations", totals.evaluations},

@@ -13,6 +13,7 @@ import { Manage } from "./Manage";
 import { Overview } from "./Overview";
 import { ProofPage } from "./Proof";
 import { ReleasesPage } from "./Releases";
+import { TreePage } from "./Tree";
 import { VolunteerPage } from "./Volunteer";
 import { Volunteers } from "./Volunteers";
 
@@ -21,6 +22,7 @@ const tabs: Record<string, string> = {
   learn: "Watch it learn",
   volunteers: "Volunteers",
   releases: "Releases",
+  experts: "Experts",
   proof: "Proof",
   manage: "Manage",
 };
@@ -97,6 +99,7 @@ function Tab({ campaign, path: [tab, key] }: { campaign: Campaign; path: string[
   if (tab === "volunteers")
     return key ? <VolunteerPage key={key} campaign={campaign} volunteer={key} /> : <Volunteers campaign={campaign} />;
   if (tab === "releases") return <ReleasesPage campaign={campaign} />;
+  if (tab === "experts") return <TreePage campaign={campaign} />;
   if (tab === "proof") return <ProofPage campaign={campaign} />;
   return tab === "manage" ? <Manage campaign={campaign} /> : <Overview campaign={campaign} />;
 }
@@ -135,7 +138,7 @@ export function CampaignPage({ id, path }: { id: string; path: string[] }): VNod
       {campaign.live.state === "paused" && <p class="notice">{sentence(campaign.live.message ?? "paused")}.</p>}
       <nav class="tabs" aria-label="Campaign">
         {Object.entries(tabs)
-          .filter(([name]) => name !== "manage" || manages)
+          .filter(([name]) => (name !== "manage" || manages) && (name !== "experts" || campaign.live.swaps > 0))
           .map(([name, label]) => (
             <a key={name} href={`c/${id}${name && "/"}${name}`} aria-current={name === tab ? "page" : undefined}>
               {label}

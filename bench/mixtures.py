@@ -1,0 +1,161 @@
+"""Training with hosted experts. docs/mixtures.md has the method."""
+
+import contextlib
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from safetensors.numpy import load_file, save_file
+
+from bench.figures import Figure, Setting
+from bench.reference import Tables
+from tools.far_links import FarLink
+from tools.hosts import await_experts, invite, start_expert_probe
+from tools.namespaces import Internet
+from tools.processes import Hub, Process, Workspace, wait_for
+
+HOSTS = 4
+LONGEST_SECONDS = 3000
+
+Layers = list[dict[str, object]]
+
+
+def feed_forward(width: int, hidden: int) -> Layers:
+    return [{"kind": "linear", "name": "up", "width": hidden}, {"kind": "gelu"}, {"kind": "linear", "name": "down", "width": width}]
+
+
+def digits(setting: Setting, rounds: int) -> Tables:
+    width = 16 if setting.tiny else 64
+    layers: Layers = [
+        {"kind": "flatten"},
+        {"kind": "linear", "width": width},
+        {"kind": "layer_norm", "name": "norm"},
+        *feed_forward(width, 8 * width),
+        {"kind": "experts", "first": "up", "grid": [4, 4], "top": 4},
+        {"kind": "repeat", "first": "norm", "times": 4},
+        {"kind": "linear"},
+    ]
+    return {
+        "model": {"family": "graph", "input": "images", "hosted": True, "layer": layers},
+        "data": {"train": [str(setting.data / "mnist/train-images-idx3-ubyte.gz")], "holdout": 0.02},
+        "training": {"pace": "fixed", "units_per_round": 1, "batch": 32, "local_steps": 1000, "in_flight": 64},
+        "trust": {"admission": "invite"},
+        "goal": {"rounds": rounds},
+    }
+
+
+@dataclass
+class Mixture:
+    """A hub and its hosts, and the link behind which a volunteer may join."""
+
+    workspace: Workspace
+    hub: Hub
+    link: FarLink
+
+    def join(self) -> Process:
+        invitation = invite(self.workspace, self.hub)
+        with self.link.host.inside():
+            return self.workspace.join(self.hub.link, "trainer", "--invite", invitation, "--out", "model")
+
+    def time_round(self) -> float:
+        """The seconds of the next round that begins."""
+        first = self.hub.status()["round"]
+        ends = []
+        for number in (first + 1, first + 2):
+            self.hub.process.await_output(rf"round {number}/", LONGEST_SECONDS)
+            ends.append(time.monotonic())
+        return ends[1] - ends[0]
+
+
+@contextlib.contextmanager
+def hosted(workspace: Workspace, tables: Tables, experts: int, fault: str = "none") -> Iterator[Mixture]:
+    with Internet() as internet:
+        server = internet.host()
+        with FarLink(internet, 0) as link, server.inside():
+            listening = ("--listen", f"{server.address}:8470", "--peer-port", 0, "--threads", 1)
+            hub = Hub(workspace.start("hub", workspace.write_campaign(tables), *listening))
+            hosts = []
+            for number in range(HOSTS):
+                with internet.host().inside():
+                    hosts.append(start_expert_probe(workspace, hub, f"host-{number}", fault))
+            await_experts(hosts, experts // HOSTS)
+            yield Mixture(workspace, hub, link)
+
+
+def mnist(workspace: Workspace, setting: Setting) -> list[Figure]:
+    with hosted(workspace, digits(setting, rounds=6), 64, "tenth") as mixture:
+        mixture.link.delay = 0.5
+        began = time.monotonic()
+        mixture.join().finish(LONGEST_SECONDS)
+        minutes = (time.monotonic() - began) / 60
+
+    def accuracy() -> float:
+        test = setting.data / "mnist/t10k-images-idx3-ubyte.gz"
+        return 100 * float(json.loads(workspace.run("eval", "model", "--data", test, "--json").splitlines()[-1])["accuracy"])
+
+    whole = accuracy()
+    file = workspace.folder / "model/model.safetensors"
+    save_file({name: values * (".experts." not in name) for name, values in load_file(file).items()}, file)
+    return [
+        Figure("test accuracy, in percent", whole, at_least=96),
+        Figure("with the experts zeroed", accuracy(), at_most=50),
+        Figure("minutes", minutes),
+    ]
+
+
+def delay(workspace: Workspace, setting: Setting) -> list[Figure]:
+    tables = digits(setting, rounds=100)
+    seconds: dict[float, list[float]] = {0: [], 0.2: []}
+    with hosted(workspace, tables, 64) as mixture:
+        mixture.join()
+        for round_trip in (0, 0.2, 0, 0.2):
+            mixture.link.delay = round_trip / 2
+            seconds[round_trip].append(mixture.time_round())
+    samples = 2 * 32 * 1000
+    near, far = (samples / sum(each) for each in seconds.values())
+    return [
+        Figure("samples a second without delay", near),
+        Figure("with 200 ms on each call", far),
+        Figure("the share that is left", far / near, at_least=0.8),
+    ]
+
+
+def transformer(setting: Setting, experts: bool) -> Tables:
+    """A token goes through two experts, which together are as wide as the dense layer less what the gate costs."""
+    width, hidden, sides = 32, 128, [4, 4]
+    mixing: Layers = [{"kind": "experts", "name": "mixed", "first": "up", "grid": sides, "top": 2}] * experts
+    layers: Layers = [
+        {"kind": "embedding", "width": width},
+        {"kind": "rms_norm", "name": "before"},
+        {"kind": "rms_norm", "name": "norm"},
+        {"kind": "attention", "name": "look", "heads": 2, "rotary": True},
+        {"kind": "add", "name": "looked", "inputs": ["before", "look"]},
+        {"kind": "rms_norm"},
+        *feed_forward(width, (hidden - sum(sides) // 2) // 2 if experts else hidden),
+        *mixing,
+        {"kind": "add", "inputs": ["looked", "mixed" if experts else "down"]},
+        {"kind": "repeat", "first": "norm", "times": 2},
+        {"kind": "rms_norm"},
+        {"kind": "linear"},
+    ]
+    recipe = {"optimizer": "adamw", "learning_rate": 0.005, "traffic": "full", "outer_rate": 1, "outer_momentum": 0}
+    return {
+        "model": {"family": "graph", "input": "text", "context": 64, "hosted": experts, "layer": layers},
+        "data": {"train": [str(setting.text)], "holdout": 0.1, "tokenizer": "chars"},
+        "training": {"pace": "fixed", "units_per_round": 1, "batch": 16, "local_steps": 4 if setting.tiny else 300}
+        | recipe
+        | ({"in_flight": 4} if experts else {}),
+        "trust": {"admission": "invite"},
+        "goal": {"rounds": 1 if setting.tiny else 20},
+    }
+
+
+def language(workspace: Workspace, setting: Setting) -> list[Figure]:
+    workspace.start("train", workspace.write_campaign(transformer(setting, False)), "--out", "dense").finish(LONGEST_SECONDS)
+    with hosted(workspace, transformer(setting, True), 32) as mixture:
+        mixture.link.delay = 0.005
+        mixture.join().finish(LONGEST_SECONDS)
+        loss = wait_for(lambda: mixture.hub.status()["loss"], "the last loss")
+    dense = workspace.provenance("dense")["loss"]
+    return [Figure("held-out loss of the dense model", dense), Figure("of the mixture", loss, at_most=round(dense, 3))]

@@ -13,9 +13,11 @@ from bench.reference import Tables
 from tools.far_links import FarLink
 from tools.hosts import await_experts, invite, start_expert_probe
 from tools.namespaces import Internet
-from tools.processes import Hub, Process, Workspace, wait_for
+from tools.processes import Hub, Process, Workspace
 
 HOSTS = 4
+BATCH = 128
+DENSE_RATES = (0.005, 0.015, 0.04)
 LONGEST_SECONDS = 3000
 
 Layers = list[dict[str, object]]
@@ -25,21 +27,23 @@ def feed_forward(width: int, hidden: int) -> Layers:
     return [{"kind": "linear", "name": "up", "width": hidden}, {"kind": "gelu"}, {"kind": "linear", "name": "down", "width": width}]
 
 
-def digits(setting: Setting, rounds: int) -> Tables:
-    width = 16 if setting.tiny else 64
+def digits(setting: Setting, rounds: int, steps: int, in_flight: int) -> Tables:
+    width = 64
     layers: Layers = [
         {"kind": "flatten"},
-        {"kind": "linear", "width": width},
-        {"kind": "layer_norm", "name": "norm"},
-        *feed_forward(width, 8 * width),
+        {"kind": "linear", "name": "x", "width": width},
+        *feed_forward(width, 4 * width),
+        {"kind": "add", "inputs": ["x", "down"]},
+        {"kind": "layer_norm"},
         {"kind": "experts", "first": "up", "grid": [4, 4], "top": 4},
-        {"kind": "repeat", "first": "norm", "times": 4},
+        {"kind": "repeat", "first": "up", "times": 4},
         {"kind": "linear"},
     ]
     return {
         "model": {"family": "graph", "input": "images", "hosted": True, "layer": layers},
         "data": {"train": [str(setting.data / "mnist/train-images-idx3-ubyte.gz")], "holdout": 0.02},
-        "training": {"pace": "fixed", "units_per_round": 1, "batch": 32, "local_steps": 1000, "in_flight": 64},
+        "training": {"pace": "fixed", "units_per_round": 1, "batch": BATCH, "local_steps": steps, "in_flight": in_flight}
+        | {"optimizer": "muon", "muon_scale": 3, "learning_rate": 0.005 / in_flight, "momentum": 0.5, "warmup": 0},
         "trust": {"admission": "invite"},
         "goal": {"rounds": rounds},
     }
@@ -72,7 +76,7 @@ class Mixture:
 def hosted(workspace: Workspace, tables: Tables, experts: int, fault: str = "none") -> Iterator[Mixture]:
     with Internet() as internet:
         server = internet.host()
-        with FarLink(internet, 0) as link, server.inside():
+        with FarLink(internet, 0, bundles=True) as link, server.inside():
             listening = ("--listen", f"{server.address}:8470", "--peer-port", 0, "--threads", 1)
             hub = Hub(workspace.start("hub", workspace.write_campaign(tables), *listening))
             hosts = []
@@ -84,7 +88,7 @@ def hosted(workspace: Workspace, tables: Tables, experts: int, fault: str = "non
 
 
 def mnist(workspace: Workspace, setting: Setting) -> list[Figure]:
-    with hosted(workspace, digits(setting, rounds=6), 64, "tenth") as mixture:
+    with hosted(workspace, digits(setting, rounds=6, steps=384, in_flight=16), 64, "tenth") as mixture:
         mixture.link.delay = 0.5
         began = time.monotonic()
         mixture.join().finish(LONGEST_SECONDS)
@@ -105,14 +109,15 @@ def mnist(workspace: Workspace, setting: Setting) -> list[Figure]:
 
 
 def delay(workspace: Workspace, setting: Setting) -> list[Figure]:
-    tables = digits(setting, rounds=100)
+    steps = 640
+    tables = digits(setting, rounds=100, steps=steps, in_flight=64)
     seconds: dict[float, list[float]] = {0: [], 0.2: []}
     with hosted(workspace, tables, 64) as mixture:
         mixture.join()
         for round_trip in (0, 0.2, 0, 0.2):
             mixture.link.delay = round_trip / 2
             seconds[round_trip].append(mixture.time_round())
-    samples = 2 * 32 * 1000
+    samples = 2 * BATCH * steps
     near, far = (samples / sum(each) for each in seconds.values())
     return [
         Figure("samples a second without delay", near),
@@ -121,7 +126,7 @@ def delay(workspace: Workspace, setting: Setting) -> list[Figure]:
     ]
 
 
-def transformer(setting: Setting, experts: bool) -> Tables:
+def transformer(setting: Setting, experts: bool, rate: float) -> Tables:
     """A token goes through two experts, which together are as wide as the dense layer less what the gate costs."""
     width, hidden, sides = 32, 128, [4, 4]
     mixing: Layers = [{"kind": "experts", "name": "mixed", "first": "up", "grid": sides, "top": 2}] * experts
@@ -139,7 +144,7 @@ def transformer(setting: Setting, experts: bool) -> Tables:
         {"kind": "rms_norm"},
         {"kind": "linear"},
     ]
-    recipe = {"optimizer": "adamw", "learning_rate": 0.005, "traffic": "full", "outer_rate": 1, "outer_momentum": 0}
+    recipe = {"optimizer": "adamw", "learning_rate": rate, "traffic": "full", "outer_rate": 1, "outer_momentum": 0}
     return {
         "model": {"family": "graph", "input": "text", "context": 64, "hosted": experts, "layer": layers},
         "data": {"train": [str(setting.text)], "holdout": 0.1, "tokenizer": "chars"},
@@ -147,15 +152,20 @@ def transformer(setting: Setting, experts: bool) -> Tables:
         | recipe
         | ({"in_flight": 4} if experts else {}),
         "trust": {"admission": "invite"},
-        "goal": {"rounds": 1 if setting.tiny else 20},
+        "goal": {"rounds": 1 if setting.tiny else 10},
     }
 
 
 def language(workspace: Workspace, setting: Setting) -> list[Figure]:
-    workspace.start("train", workspace.write_campaign(transformer(setting, False)), "--out", "dense").finish(LONGEST_SECONDS)
-    with hosted(workspace, transformer(setting, True), 32) as mixture:
-        mixture.link.delay = 0.005
+    def dense_loss(rate: float) -> float:
+        workspace.run("train", workspace.write_campaign(transformer(setting, False, rate)), "--out", "dense")
+        return float(workspace.provenance("dense")["loss"])
+
+    dense = min(map(dense_loss, DENSE_RATES[: 1 if setting.tiny else None]))
+    with hosted(workspace, transformer(setting, True, DENSE_RATES[0]), 32, "none" if setting.tiny else "tenth") as mixture:
+        mixture.link.delay = 0.01
         mixture.join().finish(LONGEST_SECONDS)
-        loss = wait_for(lambda: mixture.hub.status()["loss"], "the last loss")
-    dense = workspace.provenance("dense")["loss"]
-    return [Figure("held-out loss of the dense model", dense), Figure("of the mixture", loss, at_most=round(dense, 3))]
+    return [
+        Figure("held-out loss of the dense model, at its best rate", dense),
+        Figure("of the mixture", workspace.provenance("model")["loss"], at_most=round(dense, 3)),
+    ]

@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 
+from samples import write_conversations
+
 from tools.hosts import start_probe
 from tools.ledger import read_ledger
 from tools.niches import plant, sums, train_expert
@@ -12,9 +14,9 @@ from tools.processes import POTLUCK
 SWAP = 10
 
 
-def planted(place, *options, **changes):
+def planted(place, train=("text.txt",), **changes):
     (place.folder / "sums.txt").write_text(sums(0))
-    hub = place.hub(place.campaign(data={"tokenizer": "bytes"}, **changes), *options)
+    hub = place.hub(place.campaign(data={"tokenizer": "bytes", "train": [*train]}, **changes))
     plant(place, hub, "text.txt", "sums.txt")
     return hub
 
@@ -63,7 +65,8 @@ def test_experts_are_routed_to_swapped_and_undone_and_outlast_the_hub(place):
 
 
 def test_a_chat_under_way_takes_up_a_swap(place):
-    hub = planted(place)
+    write_conversations(place.folder / "talk.jsonl", 200)
+    hub = planted(place, train=["talk.jsonl"])
     command = [POTLUCK, "chat", hub.link, "--tree", "--show-route", "--tokens", "1"]
     environment = os.environ | {"POTLUCK_HOME": str(place.folder / "homes/user")}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}

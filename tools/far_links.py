@@ -14,20 +14,26 @@ from typing import Self
 from tools.namespaces import Host, Internet
 
 TUNSETIFF, IFF_TAP, IFF_NO_PI = 0x400454CA, 0x2, 0x1000
-FRAME_BYTES = 1514
+TUNSETOFFLOAD, IFF_VNET_HDR, CHECKSUMS_AND_SEGMENTS = 0x400454D0, 0x4000, 0x3
+FRAME_BYTES = 1 << 17
 
 
-def open_tap(host: Host, name: str) -> int:
+def open_tap(host: Host, name: str, bundles: bool) -> int:
     with host.inside():
         tap = os.open("/dev/net/tun", os.O_RDWR | os.O_NONBLOCK)
-    fcntl.ioctl(tap, TUNSETIFF, struct.pack("16sH22x", name.encode(), IFF_TAP | IFF_NO_PI))
+    fcntl.ioctl(tap, TUNSETIFF, struct.pack("16sH22x", name.encode(), IFF_TAP | IFF_NO_PI | IFF_VNET_HDR * bundles))
+    fcntl.ioctl(tap, TUNSETOFFLOAD, CHECKSUMS_AND_SEGMENTS * bundles)
     return tap
 
 
 class FarLink:
-    """A host, and its link. `delay` and `loss` are for each way, and may be set at any time. Use it in a `with`."""
+    """A host, and its link. `delay` and `loss` are for each way, and may be set at any time. Use it in a `with`.
 
-    def __init__(self, internet: Internet, seed: int) -> None:
+    With `bundles` a frame holds several TCP segments, which spares the processor, but they would be lost together.
+    """
+
+    def __init__(self, internet: Internet, seed: int, bundles: bool = False) -> None:
+        self._bundles = bundles
         self.delay, self.loss, self.carried = 0.0, 0.0, 0
         self._taps: list[int] = []
         self._random = random.Random(seed)
@@ -36,7 +42,7 @@ class FarLink:
         self.host = internet.host(wire=self._wire)
 
     def _wire(self, switch: Host, port: str, host: Host) -> None:
-        self._taps += [open_tap(switch, port), open_tap(host, "wan")]
+        self._taps += [open_tap(switch, port, self._bundles), open_tap(host, "wan", self._bundles)]
         switch.ip(f"link set {port} up master switch")
 
     def __enter__(self) -> Self:

@@ -82,7 +82,7 @@ class ExpertCommand final : public Command {
     auto signer = TRY(from_hub(order_.connect(stop)));
     if (!invitation_.empty()) TRY(accept_invitation(signer.remote, TRY(parse_invitation(invitation_)), signer.key));
     const auto remote = TRY(from_hub(RemoteTree::open(signer.remote.link(), stop)));
-    Offer offer{.kind = OfferKind::plant, .niche = path.text()};
+    TreeOffer offer{.kind = OfferKind::plant, .niche = path.text()};
     if (action_ == "plant") {
       if (!remote->chain().ended())
         return fail(Cause::input, "a tree needs a frozen base. Let the campaign finish, or run `potluck end` first.");
@@ -119,7 +119,7 @@ class ExpertCommand final : public Command {
     return {};
   }
 
-  Result<> fill(Offer& offer, const Campaign& campaign, bool sits, const std::stop_token& stop) const {
+  Result<> fill(TreeOffer& offer, const Campaign& campaign, bool sits, const std::stop_token& stop) const {
     const auto tuning = TRY(Tuning::read(TRY(Split::of(campaign.graph)), folder_));
     if (tuning.prompt_tokens > 0)
       return fail(Cause::input, "{} has a prompt, and an expert is LoRA adapters.", folder_);

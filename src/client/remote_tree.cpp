@@ -41,7 +41,7 @@ Result<Bytes> RemoteTree::read(const BlobHash& hash, std::uint64_t max_bytes) {
   return cache_->fetch_blob(remote_, hash, max_bytes);
 }
 
-Result<OfferNews> RemoteTree::send(Offer offer, const SecretKey& key, const std::stop_token& stop) {
+Result<OfferNews> RemoteTree::send(TreeOffer offer, const SecretKey& key, const std::stop_token& stop) {
   offer.nonce = unpredictable<BlobHash>();
   offer.weights = chain_.head().weights;
   const auto bytes = offer.encode();

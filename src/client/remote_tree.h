@@ -21,7 +21,7 @@ class RemoteTree final : public BlobSource {
   Result<NicheTree> tree();
 
   // Returns once the hub has judged it. A refusal is news too.
-  Result<OfferNews> send(Offer offer, const SecretKey& key, const std::stop_token& stop);
+  Result<OfferNews> send(TreeOffer offer, const SecretKey& key, const std::stop_token& stop);
 
  protected:
   Result<Bytes> read(const BlobHash& hash, std::uint64_t max_bytes) override;

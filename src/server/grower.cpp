@@ -100,7 +100,7 @@ void Grower::conclude(bool taken, std::string message) {
 
 Result<Ruling> Grower::judge(const VolunteerKey& author, bool moderates, const Bulk& bytes, const Chain& chain) const {
   const auto as_input = [](Error error) { return Error{Cause::input, std::move(error.message)}; };
-  const auto offer = TRY(Offer::parse(bytes.bytes()).transform_error(as_input));
+  const auto offer = TRY(TreeOffer::parse(bytes.bytes()).transform_error(as_input));
   TRY(allows_tree(folder_.campaign.manifest));
   if (offer.kind != OfferKind::add && !moderates)
     return fail(Cause::input, "only the campaign's owner and its moderators may {}.", name_of(offer.kind));

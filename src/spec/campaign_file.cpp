@@ -116,7 +116,8 @@ Result<Manifest> CampaignFile::to_manifest(DataSpec prepared) const {
     manifest.policy.evaluate_every = static_cast<std::uint32_t>(
         std::clamp<std::uint64_t>(manifest.goal.rounds / default_evaluations, 1, default_rounds_between_evaluations));
   }
-  if (!settings.contains("releases.every")) manifest.releases.every = default_release_interval(manifest);
+  if (!settings.contains("releases.every") && !manifest.model.hosted)
+    manifest.releases.every = default_release_interval(manifest);
   if (releases.is_restricted() && !settings.contains("releases.credit"))
     manifest.releases.credit = manifest.tokens_per_round();
   return manifest;

@@ -13,7 +13,7 @@ namespace {
 constexpr double least_reach = 0.5;
 constexpr double most_taken = 0.1;
 
-NicheKey key_of(const Offer& offer) {
+NicheKey key_of(const TreeOffer& offer) {
   RunCounts counts{};
   std::ranges::copy(offer.counts, counts.begin());
   return NicheKey::of(counts, passages_in(offer.held_out));
@@ -21,7 +21,8 @@ NicheKey key_of(const Offer& offer) {
 
 class Judgement {
  public:
-  Judgement(const Grove& grove, const Offer& offer, const VolunteerKey& author, const BlobHash& root, NichePath path)
+  Judgement(const Grove& grove, const TreeOffer& offer, const VolunteerKey& author, const BlobHash& root,
+            NichePath path)
       : grove_(grove),
         offer_(offer),
         tree_(grove.blobs, root),
@@ -43,7 +44,8 @@ class Judgement {
 
  private:
   Result<std::string> held_out_of(const Niche& niche) const {
-    return std::string(text_of(TRY(grove_.held_out.get(niche.held_out.value_or(BlobHash()), Offer::held_out_bytes))));
+    return std::string(
+        text_of(TRY(grove_.held_out.get(niche.held_out.value_or(BlobHash()), TreeOffer::held_out_bytes))));
   }
 
   Result<> compete(Niche& niche, std::string_view text, double to_beat, std::string_view rival) {
@@ -70,9 +72,9 @@ class Judgement {
     if (line_.size() < path_.names.size())
       return fail(Cause::input, "the tree has no niche `{}` for it to be part of. Add that first.",
                   path_.parent().text());
-    if (offer_.counts.empty() || offer_.held_out.size() < Offer::least_held_out_bytes) {
+    if (offer_.counts.empty() || offer_.held_out.size() < TreeOffer::least_held_out_bytes) {
       return fail(Cause::input, "a new niche needs its text, of which at least {} is held out.",
-                  say_bytes(Offer::least_held_out_bytes));
+                  say_bytes(TreeOffer::least_held_out_bytes));
     }
     if (line_.front().below >= Grove::most_niches)
       return fail(Cause::input, "the tree has its limit of {}.", say_count(Grove::most_niches, "niche"));
@@ -161,7 +163,7 @@ class Judgement {
   }
 
   const Grove& grove_;
-  const Offer& offer_;
+  const TreeOffer& offer_;
   NicheTree tree_;
   NichePath path_;
   SwapDetails details_;
@@ -169,7 +171,7 @@ class Judgement {
   std::string comparison_;
 };
 
-Result<Ruling> plant(const Grove& grove, const Offer& offer, const VolunteerKey& author) {
+Result<Ruling> plant(const Grove& grove, const TreeOffer& offer, const VolunteerKey& author) {
   // A hub that was a backbone has the ledger, and none of the tree.
   if (grove.root && Branch::load(grove.blobs, grove.root))
     return fail(Cause::input, "the campaign has a tree already.");
@@ -181,7 +183,7 @@ Result<Ruling> plant(const Grove& grove, const Offer& offer, const VolunteerKey&
 
 }  // namespace
 
-Result<Ruling> judge_offer(const Grove& grove, const Offer& offer, const VolunteerKey& author) {
+Result<Ruling> judge_offer(const Grove& grove, const TreeOffer& offer, const VolunteerKey& author) {
   if (offer.kind == OfferKind::plant) return plant(grove, offer, author);
   if (!grove.root) return fail(Cause::input, "the campaign has no tree.");
   auto path = TRY(NichePath::parse(offer.niche));

@@ -26,6 +26,6 @@ struct Ruling {
 
 // A refusal has Cause::input. The author may make offers of that kind, and a new niche's held-out text is yet to be
 // stored.
-Result<Ruling> judge_offer(const Grove& grove, const Offer& offer, const VolunteerKey& author);
+Result<Ruling> judge_offer(const Grove& grove, const TreeOffer& offer, const VolunteerKey& author);
 
 }  // namespace potluck

@@ -25,7 +25,7 @@ Result<std::uint64_t> size_of(std::span<const std::string> names, const std::sto
 // Whole characters, from the bytes between `first` and `size`.
 Result<std::string> stretches_of(std::span<const std::string> names, std::uint64_t first, std::uint64_t size,
                                  const std::stop_token& stop) {
-  constexpr auto count = Offer::held_out_bytes / (stretch_bytes + longest_character);
+  constexpr auto count = TreeOffer::held_out_bytes / (stretch_bytes + longest_character);
   const auto stride = std::max(stretch_bytes, (size - first + count - 1) / count);
   std::string kept;
   std::uint64_t at = 0;
@@ -58,14 +58,14 @@ Result<> each_text(std::span<const std::string> names, const std::function<Resul
   return {};
 }
 
-Result<> describe_niche(Offer& offer, std::span<const std::string> data, std::span<const std::string> held_out,
+Result<> describe_niche(TreeOffer& offer, std::span<const std::string> data, std::span<const std::string> held_out,
                         const std::stop_token& stop) {
   const bool holds_out = offer.kind != OfferKind::plant;
   const auto size = TRY(size_of(data, stop));
   const auto counted = holds_out && held_out.empty() ? size - size / 10 : size;
-  if (counted < Offer::least_held_out_bytes) {
+  if (counted < TreeOffer::least_held_out_bytes) {
     return fail(Cause::input, "--data has {} of text, and a key needs at least {}.", say_bytes(counted),
-                say_bytes(Offer::least_held_out_bytes));
+                say_bytes(TreeOffer::least_held_out_bytes));
   }
   offer.counts.assign(key_bytes, 0);
   const auto count = [&, left = counted](std::string_view text) mutable -> Result<> {
@@ -78,10 +78,10 @@ Result<> describe_niche(Offer& offer, std::span<const std::string> data, std::sp
   if (!holds_out) return {};
   offer.held_out = TRY(held_out.empty() ? stretches_of(data, counted, size, stop)
                                         : stretches_of(held_out, 0, TRY(size_of(held_out, stop)), stop));
-  if (offer.held_out.size() >= Offer::least_held_out_bytes) return {};
+  if (offer.held_out.size() >= TreeOffer::least_held_out_bytes) return {};
   return fail(Cause::input, "{} has {} of text, and a niche needs at least {} that is held out.",
               held_out.empty() ? "the last tenth of --data" : "--held-out", say_bytes(offer.held_out.size()),
-              say_bytes(Offer::least_held_out_bytes));
+              say_bytes(TreeOffer::least_held_out_bytes));
 }
 
 }  // namespace potluck

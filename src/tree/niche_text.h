@@ -12,7 +12,7 @@ Result<> each_text(std::span<const std::string> names, const std::function<Resul
 
 // Sets the offer's counts, and unless it plants a tree its held-out text: stretches spread evenly over `held_out`, or
 // else over the last tenth of `data`.
-Result<> describe_niche(Offer& offer, std::span<const std::string> data, std::span<const std::string> held_out,
+Result<> describe_niche(TreeOffer& offer, std::span<const std::string> data, std::span<const std::string> held_out,
                         const std::stop_token& stop);
 
 }  // namespace potluck

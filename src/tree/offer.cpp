@@ -4,7 +4,7 @@
 
 namespace potluck {
 
-Bytes Offer::encode() {
+Bytes TreeOffer::encode() {
   counted = counts.size();
   held_out_size = held_out.size();
   auto bytes = head_of(*this);
@@ -14,15 +14,14 @@ Bytes Offer::encode() {
   return bytes;
 }
 
-Result<Offer> Offer::parse(ByteView bytes) {
+Result<TreeOffer> TreeOffer::parse(ByteView bytes) {
   ByteReader reader(bytes);
-  auto offer = TRY(read_head<Offer>(reader, "the offer"));
+  auto offer = TRY(read_head<TreeOffer>(reader, "the offer"));
   offer.counts.resize(offer.counted);
   for (auto& count : offer.counts) count = reader.read<std::uint64_t>();
   offer.held_out = text_of(reader.take(offer.held_out_size));
   offer.expert = copy_of(reader.rest());
-  if (reader.finished() && offer.counted % key_bytes == 0 && offer.expert.size() <= TreeExpert::most_bytes)
-    return offer;
+  if (reader.ok() && offer.counted % key_bytes == 0 && offer.expert.size() <= TreeExpert::most_bytes) return offer;
   return fail(Cause::damaged, "the offer's parts have the wrong sizes");
 }
 

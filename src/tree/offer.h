@@ -9,7 +9,7 @@ namespace potluck {
 enum class OfferKind { plant, add, undo };
 constexpr auto names_of(OfferKind) { return std::to_array<std::string_view>({"plant", "add", "undo"}); }
 
-struct Offer {
+struct TreeOffer {
   static constexpr std::uint64_t least_held_out_bytes = 8 * passage_bytes;
   static constexpr std::uint64_t held_out_bytes = 32 * limits::KiB;
   static constexpr std::uint64_t most_bytes = TreeExpert::most_bytes + limits::MiB;
@@ -40,7 +40,7 @@ struct Offer {
   }
 
   Bytes encode();
-  static Result<Offer> parse(ByteView bytes);
+  static Result<TreeOffer> parse(ByteView bytes);
 };
 
 // Some of an offer's bytes follow it. Without any, it asks for news.
@@ -53,7 +53,7 @@ struct OfferPart {
 
   void fields(auto& field) {
     field("offer", offer);
-    field("size", size, Range{1, Offer::most_bytes});
+    field("size", size, Range{1, TreeOffer::most_bytes});
     field("offset", offset);
   }
 };

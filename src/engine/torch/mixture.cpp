@@ -10,6 +10,7 @@
 
 #include "engine/beam.h"
 #include "engine/torch/devices.h"
+#include "engine/torch/fast.h"
 
 namespace potluck {
 namespace {
@@ -107,6 +108,8 @@ class MixtureRun {
 
   at::Tensor run_expert(std::size_t number, const at::Tensor& rows) const {
     Pass pass{.products = pass_.products, .fast = pass_.fast, .input = rows};
+    // In 16 bits oneDNN compiles a product for each count of rows, and an expert's differs in every batch.
+    if (rows.is_cpu() && pass.products != at::kFloat) pass = {.fast = has_fast_kernels, .input = rows};
     const auto tensors = layer_.expert->parameters.size();
     for (const auto tensor : std::span(layer_.more).subspan(number * tensors, tensors))
       pass.parameters.push_back(pass_.parameters[tensor]);

@@ -180,7 +180,7 @@ TEST(ExpertServer, CallsThatWaitTogetherGetTheirOwnAnswersAndMakeOneStep) {
   for (std::size_t i = 0; i < answers.size(); ++i) {
     using Row = std::array<float, 8>;
     EXPECT_THAT(ByteReader(answers.at(i)).read<Row>(),
-                testing::Pointwise(testing::FloatNear(1e-5), ByteReader(ask(i)).read<Row>()));
+                testing::Pointwise(testing::FloatNear(1e-5F), ByteReader(ask(i)).read<Row>()));
   }
   server.set_rate(0.1);
   EXPECT_THAT(error_of(call({6}, random_values(8, 0))), HasSubstr("does not have"));

@@ -27,13 +27,13 @@ class Garden : public testing::Test {
 
   std::string offer(OfferKind kind, const std::string& niche, std::uint8_t loss,
                     std::initializer_list<std::string_view> words = {}) {
-    Offer made{.kind = kind, .niche = niche, .sitting = hash_of(std::array{loss}), .expert = {loss}};
+    TreeOffer made{.kind = kind, .niche = niche, .sitting = hash_of(std::array{loss}), .expert = {loss}};
     if (words.size() > 0) {
       made.counts.resize(key_bytes);
       for (const auto run : runs_in(text_of_kind(words, 20'000, 1))) ++made.counts[run];
       made.held_out = text_of_kind(words, 8000, 2);
     }
-    const auto ruling = judge_offer(grove, must(Offer::parse(made.encode())), {{loss}});
+    const auto ruling = judge_offer(grove, must(TreeOffer::parse(made.encode())), {{loss}});
     if (!ruling) return ruling.error().message;
     for (const auto& blob : ruling->job.blobs) must(blobs.put(blob.bytes()));
     must(blobs.put(bytes_of(made.held_out)));
@@ -67,13 +67,13 @@ TEST_F(Garden, OnlyABetterExpertTakesANicheAndUndoingRestoresEachTreeToTheBit) {
   std::vector roots{grove.root};
   EXPECT_THAT(offer(OfferKind::add, "sums", 100, sums), HasSubstr("not better"));
   EXPECT_THAT(offer(OfferKind::add, "sums", 80), HasSubstr("needs its text"));
-  for (const std::uint8_t loss : {80, 70, 60}) {
+  for (const auto loss : Bytes{80, 70, 60}) {
     EXPECT_THAT(offer(OfferKind::add, "sums", loss, sums), HasSubstr("It is"));
     roots.push_back(grove.root);
   }
   EXPECT_THAT(offer(OfferKind::add, "sums", 61), HasSubstr("not better"));
   EXPECT_THAT(offer(OfferKind::undo, "sums", 70), HasSubstr("another swap meanwhile"));
-  for (const std::uint8_t loss : {60, 70, 80}) {
+  for (const auto loss : Bytes{60, 70, 80}) {
     offer(OfferKind::undo, "sums", loss);
     roots.pop_back();
     EXPECT_EQ(grove.root, roots.back());
@@ -97,7 +97,7 @@ TEST_F(Garden, GarbledOffersAndBranchesAreRefusedOrReadWithinTheirBytes) {
   offer(OfferKind::add, "food", 90, food);
   const auto branch = must(blobs.get(must(grove.root), Branch::most_bytes));
   const auto offered =
-      Offer{.counts = std::vector<std::uint64_t>(key_bytes), .held_out = "text", .expert = {1}}.encode();
+      TreeOffer{.counts = std::vector<std::uint64_t>(key_bytes), .held_out = "text", .expert = {1}}.encode();
   for (std::uint64_t seed = 0; seed < 500; ++seed) {
     Random random(seed, Stream::faults);
     auto bytes = seed % 2 == 0 ? branch : offered;
@@ -105,7 +105,7 @@ TEST_F(Garden, GarbledOffersAndBranchesAreRefusedOrReadWithinTheirBytes) {
     const bool cut = seed % 3 == 0;
     if (cut) bytes.resize(random.below(bytes.size() - 5));
     const auto loaded = Branch::load(blobs, must(blobs.put(bytes)));
-    const auto parsed = Offer::parse(bytes);
+    const auto parsed = TreeOffer::parse(bytes);
     EXPECT_FALSE(cut && (loaded || (parsed && !parsed->counts.empty()))) << seed;
   }
 }

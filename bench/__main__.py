@@ -24,6 +24,7 @@ BENCHMARKS = (
     "frameworks",
     "mesh",
     "experts",
+    "soak",
 )
 
 

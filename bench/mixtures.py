@@ -18,7 +18,7 @@ from tools.processes import Hub, Process, Workspace
 HOSTS = 4
 BATCH = 128
 DENSE_RATES = (0.005, 0.015, 0.04)
-LONGEST_SECONDS = 3000
+LONGEST_SECONDS = 4000
 
 Layers = list[dict[str, object]]
 
@@ -43,7 +43,7 @@ def digits(setting: Setting, rounds: int, steps: int, in_flight: int) -> Tables:
         "model": {"family": "graph", "input": "images", "hosted": True, "layer": layers},
         "data": {"train": [str(setting.data / "mnist/train-images-idx3-ubyte.gz")], "holdout": 0.02},
         "training": {"pace": "fixed", "units_per_round": 1, "batch": BATCH, "local_steps": steps, "in_flight": in_flight}
-        | {"optimizer": "muon", "muon_scale": 3, "learning_rate": 0.005 / in_flight, "momentum": 0.5, "warmup": 0},
+        | {"optimizer": "muon", "muon_scale": 4, "learning_rate": 0.0035 / in_flight, "momentum": 0.5, "warmup": 0},
         "trust": {"admission": "invite"},
         "goal": {"rounds": rounds},
     }
@@ -51,16 +51,18 @@ def digits(setting: Setting, rounds: int, steps: int, in_flight: int) -> Tables:
 
 @dataclass
 class Mixture:
-    """A hub and its hosts, and the link behind which a volunteer may join."""
+    """A hub, and the links of its hosts."""
 
     workspace: Workspace
     hub: Hub
-    link: FarLink
+    links: list[FarLink]
 
     def join(self) -> Process:
-        invitation = invite(self.workspace, self.hub)
-        with self.link.host.inside():
-            return self.workspace.join(self.hub.link, "trainer", "--invite", invitation, "--out", "model")
+        return self.workspace.join(self.hub.link, "trainer", "--invite", invite(self.workspace, self.hub), "--out", "model")
+
+    def delay_calls(self, round_trip: float) -> None:
+        for link in self.links:
+            link.delay = round_trip / 2
 
     def time_round(self) -> float:
         """The seconds of the next round that begins."""
@@ -74,22 +76,23 @@ class Mixture:
 
 @contextlib.contextmanager
 def hosted(workspace: Workspace, tables: Tables, experts: int, fault: str = "none") -> Iterator[Mixture]:
-    with Internet() as internet:
+    with Internet() as internet, contextlib.ExitStack() as stack:
         server = internet.host()
-        with FarLink(internet, 0, bundles=True) as link, server.inside():
-            listening = ("--listen", f"{server.address}:8470", "--peer-port", 0, "--threads", 1)
-            hub = Hub(workspace.start("hub", workspace.write_campaign(tables), *listening))
-            hosts = []
-            for number in range(HOSTS):
-                with internet.host().inside():
-                    hosts.append(start_expert_probe(workspace, hub, f"host-{number}", fault))
-            await_experts(hosts, experts // HOSTS)
-            yield Mixture(workspace, hub, link)
+        links = [stack.enter_context(FarLink(internet, seed, bundles=True)) for seed in range(HOSTS)]
+        stack.enter_context(server.inside())
+        listening = ("--listen", f"{server.address}:8470", "--peer-port", 0, "--threads", 1)
+        hub = Hub(workspace.start("hub", workspace.write_campaign(tables), *listening))
+        hosts = []
+        for number, link in enumerate(links):
+            with link.host.inside():
+                hosts.append(start_expert_probe(workspace, hub, f"host-{number}", fault))
+        await_experts(hosts, experts // HOSTS)
+        yield Mixture(workspace, hub, links)
 
 
 def mnist(workspace: Workspace, setting: Setting) -> list[Figure]:
-    with hosted(workspace, digits(setting, rounds=6, steps=384, in_flight=16), 64, "tenth") as mixture:
-        mixture.link.delay = 0.5
+    with hosted(workspace, digits(setting, rounds=7, steps=384, in_flight=16), 64, "tenth") as mixture:
+        mixture.delay_calls(1)
         began = time.monotonic()
         mixture.join().finish(LONGEST_SECONDS)
         minutes = (time.monotonic() - began) / 60
@@ -115,7 +118,7 @@ def delay(workspace: Workspace, setting: Setting) -> list[Figure]:
     with hosted(workspace, tables, 64) as mixture:
         mixture.join()
         for round_trip in (0, 0.2, 0, 0.2):
-            mixture.link.delay = round_trip / 2
+            mixture.delay_calls(round_trip)
             seconds[round_trip].append(mixture.time_round())
     samples = 2 * BATCH * steps
     near, far = (samples / sum(each) for each in seconds.values())
@@ -145,6 +148,7 @@ def transformer(setting: Setting, experts: bool, rate: float) -> Tables:
         {"kind": "linear"},
     ]
     recipe = {"optimizer": "adamw", "learning_rate": rate, "traffic": "full", "outer_rate": 1, "outer_momentum": 0}
+    recipe |= {"momentum": 0.9}
     return {
         "model": {"family": "graph", "input": "text", "context": 64, "hosted": experts, "layer": layers},
         "data": {"train": [str(setting.text)], "holdout": 0.1, "tokenizer": "chars"},
@@ -163,7 +167,7 @@ def language(workspace: Workspace, setting: Setting) -> list[Figure]:
 
     dense = min(map(dense_loss, DENSE_RATES[: 1 if setting.tiny else None]))
     with hosted(workspace, transformer(setting, True, DENSE_RATES[0]), 32, "none" if setting.tiny else "tenth") as mixture:
-        mixture.link.delay = 0.01
+        mixture.delay_calls(0.02)
         mixture.join().finish(LONGEST_SECONDS)
     return [
         Figure("held-out loss of the dense model, at its best rate", dense),

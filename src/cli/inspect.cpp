@@ -100,6 +100,10 @@ class InspectCommand final : public Command {
 
   Result<> try_unit(Remote& remote, const Campaign& campaign, const Chain& chain, const Trail& trail,
                     const std::stop_token& stop) const {
+    if (campaign.graph.model.hosted) {
+      print_line("No unit was tried, as it would move the experts on the campaign's hosts.");
+      return {};
+    }
     auto engine = TRY(engine_for(campaign, machine_.chosen_device(), machine_.thread_count()));
     const bool withheld = campaign.manifest.releases.is_restricted();
     if (withheld) draw_initial_weights(campaign.graph, campaign.manifest.training.seed, engine.weights());

@@ -7,6 +7,7 @@
 #include "cli/setup.h"
 #include "client/upload.h"
 #include "data/more_data.h"
+#include "mixture/saved_expert.h"
 #include "store/blob_store.h"
 #include "unit/evaluate.h"
 #include "weights/flat.h"
@@ -44,7 +45,9 @@ Result<BaseSpec> take_release(const fs::path& folder, const Commission& commissi
   const auto weights = bulk.values();
   TRY(load_array(blobs, release.weights, slices_of(campaign.graph), weights));
   const auto tokenizer = TRY(tokenizer_of(campaign.manifest, blobs));
-  TRY(write_model_folder(folder / "base", {campaign, weights, tokenizer, {.name = campaign.manifest.name}}));
+  const auto experts = experts_in(fs::path(commission.blobs.value_or("")).parent_path() / "experts",
+                                  commission.proposal.parent.value_or(CampaignId()));
+  TRY(write_whole_folder(folder / "base", {campaign, weights, tokenizer, {.name = campaign.manifest.name}}, experts));
   return BaseSpec{.name = campaign.manifest.name,
                   .parent = Parent{.campaign = commission.proposal.parent.value_or(CampaignId()),
                                    .round = release.round,

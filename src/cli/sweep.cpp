@@ -184,6 +184,7 @@ class Sweep final : public Command {
   Result<> run(const std::stop_token& stop) override {
     if (out_.empty()) return fail(Cause::input, "--out needs the name of a folder.");
     const auto file = TRY(read_campaign_file(file_));
+    if (file.model.hosted) return fail(Cause::input, "a sweep runs on this machine alone. Remove `hosted`.");
     const auto setup = TRY(set_up(file, stop, TRY(proxy_.chosen())));
     if (setup.manifest.data.holdout.empty()) {
       return file.blame("data.holdout", "a sweep compares held-out loss. Set `holdout` above 0.");

@@ -26,7 +26,9 @@ Result<Provenance> update_export(Remote& remote, const fs::path& folder, std::op
   if (earlier && release) return earlier;
   if (earlier) {
     const auto status = remote.status();
-    if (status && status->weights_hash == earlier->weights_hash) return earlier;
+    // Hosted experts move between rounds too.
+    const bool hosted = status && remote.campaign().value_or(Campaign()).graph.model.hosted;
+    if (status && status->weights_hash == earlier->weights_hash && !hosted) return earlier;
     if (!status && status.error().cause == Cause::cancelled) return std::unexpected(status.error());
     if (!status) {
       log_warning(format_text("using the cache's copy of the campaign's round {}: {}", earlier->round.value,

@@ -68,6 +68,8 @@ Result<> fetch_release(Remote& remote, const Campaign& campaign, const Chain& ch
                        std::span<float> weights) {
   const auto last = chain.release().number;
   const auto first = last - std::min<std::uint64_t>(last, campaign.manifest.releases.keep) + 1;
+  if (entry && campaign.graph.model.hosted && entry->weights != chain.head().weights)
+    return fail(Cause::input, "the hosted experts have moved on from release {}.", entry->number());
   if (entry && entry->number() >= first) return load_array(remote, entry->weights, slices_of(campaign.graph), weights);
   if (last == 0) return fail(Cause::input, "the campaign has no release yet.");
   return fail(Cause::input, "the hub has only releases {} to {}.", first, last);

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "client/export.h"
+#include "client/hosted_experts.h"
 #include "unit/evaluate.h"
 
 namespace potluck {
@@ -48,7 +49,7 @@ Result<> ReleaseShelf::save(const Release& release, std::span<const float> weigh
                               .round = release.round,
                               .tokens = release.tokens,
                               .weights_hash = release.weights};
-  TRY(write_model_folder(folder_of(release), {campaign_, weights, tokenizer, provenance}));
+  TRY(write_whole_folder(folder_of(release), {campaign_, weights, tokenizer, provenance}, experts_at(remote)));
   announce(release, folder_of(release));
   return fetch_missed(remote, release.weights);
 }

@@ -64,6 +64,8 @@ class ExpertHost {
   }
 
  private:
+  using Charged = std::map<std::uint32_t, std::uint64_t>;  // with the steps of each that the hub has
+
   Result<> talk(std::uint32_t capacity, const std::stop_token& stop) {
     for (bool told = false; !stop.stop_requested(); sleep_for(std::min(longest_ask, lease_ / asks_in_lease), stop)) {
       const ChargeWish wish{capacity, std::vector(std::from_range, std::views::keys(server_.held()))};
@@ -79,8 +81,9 @@ class ExpertHost {
       if (charge->experts.size() > capacity ||
           std::ranges::any_of(charge->experts, [&](auto expert) { return expert >= layers_.count(); }))
         return fail(Cause::damaged, "the hub has charged it with experts that it cannot hold.");
+      Charged saved(std::from_range, std::views::zip(charge->experts, charge->saved));
       server_.set_rate(charge->rate);
-      charged_ = std::make_shared<const std::set<std::uint32_t>>(std::from_range, charge->experts);
+      charged_ = std::make_shared<const Charged>(std::move(saved));
       if (!wish.held.empty() || (!charge->over && capacity > 0)) continue;
       if (charge->over) log_info("the campaign is finished");
       break;
@@ -93,9 +96,8 @@ class ExpertHost {
   }
 
   void keep(const std::stop_token& stop) {
-    Remote remote(link_, stop);
     for (std::size_t told = 0; !stop.stop_requested();) {
-      const auto busy = take_step(remote, stop);
+      const auto busy = take_step(stop);
       if (!busy && !stop.stop_requested()) log_warning("trying again: " + busy.error().message);
       if (busy.value_or(false)) continue;
       if (const auto count = server_.held().size(); busy && std::exchange(told, count) != count && count > 0)
@@ -105,7 +107,7 @@ class ExpertHost {
   }
 
   // One expert at a time, as the charge may change. Yields whether there was anything to do.
-  Result<bool> take_step(Remote& remote, const std::stop_token& stop) {
+  Result<bool> take_step(const std::stop_token& stop) {
     const auto charged = charged_.load();
     const auto held = server_.held();
     const auto done = [] { return true; };
@@ -114,17 +116,22 @@ class ExpertHost {
       server_.retire(expert);
       return save(expert, stop).transform([&] { server_.drop(expert); }).transform(done);
     }
-    for (const auto expert : *charged) {
-      if (!held.contains(expert)) return adopt(remote, expert, stop).transform(done);
+    for (const auto expert : std::views::keys(*charged)) {
+      if (!held.contains(expert)) return adopt(expert, stop).transform(done);
     }
     if (clock_now() < save_at_) return false;
     const auto began = clock_now();
-    for (const auto expert : std::views::keys(held)) TRY(save(expert, stop));
+    for (const auto& [expert, steps] : *charged) {
+      // A hub that was restored or promoted has less than it was sent.
+      saved_steps_[expert] = std::min(saved_steps_[expert], steps);
+      TRY(save(expert, stop));
+    }
     save_at_ = clock_now() + std::max(2 * lease_, rest_for_saving * (clock_now() - began));
     return false;
   }
 
-  Result<> adopt(Remote& remote, std::uint32_t expert, const std::stop_token& stop) {
+  Result<> adopt(std::uint32_t expert, const std::stop_token& stop) {
+    Remote remote(link_, stop);  // a fresh one, as the hub's key may have changed
     const auto saved = TRY(experts_at(remote, stop)(layers_, expert));
     const auto& layer = layers_.of(expert);
     const auto& grid = campaign_.graph.layers[layer.index].spec.grid;
@@ -149,9 +156,11 @@ class ExpertHost {
       append(request, piece);
       const auto sent = call_hub(request, piece_time, stop);
       if (!sent && sent.error().cause != Cause::missing) return std::unexpected(sent.error());
-      // Another host has had it meanwhile.
-      if (!sent) server_.retire(expert);
-      if (!sent) break;
+      if (!sent) {
+        log_warning(format_text("its last steps of expert {} are lost: {}", expert, sent.error().message));
+        server_.retire(expert);
+        break;
+      }
       note.offset = note.offset.value_or(0) + piece.size();
     }
     saved_steps_[expert] = copy.steps;
@@ -164,8 +173,7 @@ class ExpertHost {
   ExpertLayers layers_;
   Duration lease_;
   ExpertServer server_;
-  std::atomic<std::shared_ptr<const std::set<std::uint32_t>>> charged_ =
-      std::make_shared<const std::set<std::uint32_t>>();
+  std::atomic<std::shared_ptr<const Charged>> charged_ = std::make_shared<const Charged>();
 
   // The keeper's thread has these to itself.
   std::map<std::uint32_t, std::uint64_t> saved_steps_;

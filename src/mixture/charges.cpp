@@ -19,6 +19,8 @@ Charges::Charges(const ExpertLayers& layers, Duration lease, Time opens)
 
 void Charges::expire(Time now) {
   if (std::erase_if(hosts_, [&](const auto& host) { return now - host.second.heard > lease_; }) == 0) return;
+  // Then it is likely the hub that was cut off, and all will soon be back.
+  if (hosts_.empty()) opens_ = now + lease_;
   for (auto& owner : owners_) {
     if (owner && !hosts_.contains(*owner)) owner.reset();
   }

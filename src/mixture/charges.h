@@ -17,7 +17,7 @@ class Charges {
   // holds it, so that it can save it first.
   std::vector<std::uint32_t> ask(const VolunteerKey& host, const ChargeWish& wish, Time now);
 
-  bool holds(const VolunteerKey& host, std::uint32_t expert) const { return owners_.at(expert) == host; }
+  std::optional<VolunteerKey> host_of(std::uint32_t expert) const { return owners_.at(expert); }
   // Whether any host may still have steps to save.
   bool any_held(Time now);
 

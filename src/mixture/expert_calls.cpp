@@ -46,8 +46,11 @@ PartSizes PartSizes::of(const ExpertLayer& layer, const ExpertRows& part) {
 }
 
 std::uint64_t row_weight(const ExpertLayer& layer, std::uint32_t tokens) {
-  return sizeof(float) * std::max(layer.input_values(tokens) + layer.output_values(tokens),
-                                  activations_per_sample(*layer.expert) / activations_per_weight);
+  // Activations are counted for the model's context, and attention's grow with the square.
+  const std::uint64_t contexts = (tokens + layer.expert->model.context - 1) / layer.expert->model.context;
+  const auto within = std::min(activations_per_sample(*layer.expert) / activations_per_weight, expert_call_bytes);
+  return sizeof(float) *
+         std::max(layer.input_values(tokens) + layer.output_values(tokens), contexts * contexts * within);
 }
 
 Result<std::uint64_t> weigh_call(const ExpertLayers& layers, const ExpertCall& call) {

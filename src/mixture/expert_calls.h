@@ -10,7 +10,7 @@ namespace potluck {
 // The most that a call may weigh, and so the most bytes in its arrays, or in its answer.
 inline constexpr std::uint64_t expert_call_bytes = 4 * limits::MiB;
 inline constexpr std::size_t most_expert_parts = 256;
-inline constexpr std::uint64_t expert_text_bytes = 32 * limits::KiB;
+inline constexpr std::uint64_t expert_text_bytes = 128 * limits::KiB;
 // What a host's engine keeps for the backward pass may be so many times a call's weight.
 inline constexpr std::uint64_t activations_per_weight = 16;
 
@@ -29,12 +29,14 @@ struct ChargeWish {
 struct Charge {
   std::uint32_t format = 1;
   std::vector<std::uint32_t> experts;
-  double rate = 0;    // of learning
-  bool over = false;  // the campaign has reached its end
+  std::vector<std::uint64_t> saved;  // the steps of each that the hub has
+  double rate = 0;                   // of learning
+  bool over = false;                 // the campaign has reached its end
 
   void fields(auto& field) {
     field("format", format, Range{1, 1});
     field("experts", experts, Range{0, most_experts});
+    field("saved", saved, Range{0, most_experts});
     field("rate", rate, Range{0, 100});
     field("over", over);
   }

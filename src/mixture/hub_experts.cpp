@@ -2,10 +2,14 @@
 
 #include "base/log.h"
 #include "base/random.h"
+#include "base/wording.h"
 #include "weights/flat.h"
 
 namespace potluck {
 namespace {
+
+// Or one host could count so far that no later one's steps were ever more.
+constexpr std::uint64_t most_unsaved_steps = 1ULL << 32;
 
 // Experts follow the campaign's schedule a round at a time.
 double rate_after(const Manifest& manifest, const Entry& head) {
@@ -32,31 +36,44 @@ HubExperts::HubExperts(const Campaign& campaign, const SecretKey& key, const Sco
       charges_(layers_, lease_of(campaign), opens),
       steps_(layers_.count()) {}
 
-Result<std::shared_ptr<HubExperts>> HubExperts::open(const Campaign& campaign, const SecretKey& key, const Scope& scope,
+Result<std::shared_ptr<HubExperts>> HubExperts::open(const Campaign& campaign, const SecretKey& key, const Chain& chain,
                                                      const fs::path& folder, const fs::path& scratch) {
-  const bool first_time = !path_exists(folder);
+  const bool first_time = !path_exists(folder) && chain.round() == RoundIndex();
   TRY(make_folder(folder));
   TRY(make_folder(scratch));
-  const std::shared_ptr<HubExperts> self(new HubExperts(campaign, key, scope, folder, scratch, Time::max()));
-  for (std::uint32_t expert = 0; expert < self->layers_.count(); ++expert) TRY(self->mend(expert, first_time));
+  const std::shared_ptr<HubExperts> self(new HubExperts(campaign, key, chain.scope(), folder, scratch, Time::max()));
+  std::uint64_t lacking = 0;
+  for (std::uint32_t expert = 0; expert < self->layers_.count(); ++expert) {
+    if (TRY(self->take_up(expert))) continue;
+    ++lacking;
+    if (!chain.ended()) TRY(self->draw(expert));
+  }
+  if (lacking > 0 && !first_time) {
+    log_warning(format_text("{} lacks {}. {}", folder.string(), say_count(lacking, "expert"),
+                            chain.ended() ? "Restore it from a backup, or the model cannot be exported."
+                                          : "Those that no host still has start anew."));
+  }
   const auto opens = first_time ? clock_now() : clock_now() + lease_of(campaign);
   self->charges_ = Charges(self->layers_, lease_of(campaign), opens);
   return self;
 }
 
-Result<> HubExperts::mend(std::uint32_t expert, bool first_time) {
+Result<bool> HubExperts::take_up(std::uint32_t expert) {
+  const auto path = folder_ / std::to_string(expert);
+  if (!path_exists(path)) return false;
   const auto saved = SavedExpert::open(folder_, campaign_.id, layers_, expert);
-  if (saved) {
-    steps_[expert] = saved->note.steps;
-    // The owner may have replaced the hub's key.
-    if (saved->envelope.signer.bytes == key_.public_key<HubKey>().bytes) return {};
-    return save(expert, saved->note.steps, saved->values);
-  }
-  if (const auto path = folder_ / std::to_string(expert); path_exists(path)) {
+  if (!saved) {
     return fail(saved.error().cause, "{}: {}. Restore it from a backup, or delete it: the expert then starts anew.",
                 path.string(), saved.error().message);
   }
-  if (!first_time) log_warning(format_text("expert {} starts anew, unless its host still has it", expert));
+  steps_[expert] = saved->note.steps;
+  // The owner may have replaced the hub's key.
+  if (saved->envelope.signer.bytes != key_.public_key<HubKey>().bytes)
+    TRY(save(expert, saved->note.steps, saved->values));
+  return true;
+}
+
+Result<> HubExperts::draw(std::uint32_t expert) {
   const auto& graph = *layers_.of(expert).expert;
   const auto weights = TRY(Bulk::zeros(sizeof(float) * graph.size(), scratch_));
   const auto seed = Random(campaign_.manifest.training.seed, Stream::initial_weights, UINT32_MAX).at(expert);
@@ -77,8 +94,9 @@ Result<Bytes> HubExperts::handle_charge(const VolunteerKey& host, ByteView body,
   auto wish = TRY(read_note<ChargeWish>(reader));
   if (over) wish.capacity = 0;
   const std::scoped_lock lock(charges_mutex_);
-  const Charge charge{
+  Charge charge{
       .experts = charges_.ask(host, wish, clock_now()), .rate = rate_after(campaign_.manifest, head), .over = over};
+  for (const auto expert : charge.experts) charge.saved.push_back(steps_[expert]);
   return copy_of(bytes_of(print_note(charge)));
 }
 
@@ -87,8 +105,14 @@ Result<Bytes> HubExperts::handle_keep(const VolunteerKey& host, ByteView body) {
   const auto note = TRY(read_note<ExpertNote>(reader));
   const auto piece = reader.rest();
   const std::scoped_lock lock(files_mutex_);
-  if (const std::scoped_lock also(charges_mutex_); note.expert >= layers_.count() || !charges_.holds(host, note.expert))
-    return fail(Cause::missing, "that expert is not this host's");
+  if (note.expert >= layers_.count()) return fail(Cause::damaged, "the model has no such expert");
+  std::unique_lock charges(charges_mutex_);
+  const auto holder = charges_.host_of(note.expert);
+  charges.unlock();
+  // As after a restart. The host's next wish claims it.
+  if (!holder) return fail(Cause::unreachable, "the hub has yet to hear who holds that expert");
+  if (holder != host) return fail(Cause::missing, "that expert is not this host's");
+  if (note.steps > steps_[note.expert] + most_unsaved_steps) return fail(Cause::damaged, "that is too many steps");
   if (note.steps < steps_[note.expert]) return fail(Cause::missing, "the hub has later weights of that expert");
   const auto offset = note.offset.value_or(0);
   if (offset == 0) uploads_.erase(note.expert);

@@ -1,8 +1,10 @@
 // A campaign's hosted experts at its hub: who holds each, and the weights that were last saved of it.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
+#include "ledger/chain.h"
 #include "mixture/charges.h"
 #include "mixture/saved_expert.h"
 
@@ -11,8 +13,9 @@ namespace potluck {
 // For any thread.
 class HubExperts {
  public:
-  // It draws the first weights of any that the folder lacks. The campaign and the key must outlive it.
-  static Result<std::shared_ptr<HubExperts>> open(const Campaign& campaign, const SecretKey& key, const Scope& scope,
+  // Unless the campaign has ended, it draws the first weights of any that the folder lacks. The campaign and the key
+  // must outlive it.
+  static Result<std::shared_ptr<HubExperts>> open(const Campaign& campaign, const SecretKey& key, const Chain& chain,
                                                   const fs::path& folder, const fs::path& scratch);
 
   // Both for the bodies of a host's requests. `head` is the ledger's.
@@ -33,7 +36,9 @@ class HubExperts {
   HubExperts(const Campaign& campaign, const SecretKey& key, const Scope& scope, fs::path folder, fs::path scratch,
              Time opens);
 
-  Result<> mend(std::uint32_t expert, bool first_time);
+  // Yields whether the folder has it.
+  Result<bool> take_up(std::uint32_t expert);
+  Result<> draw(std::uint32_t expert);
   Result<> save(std::uint32_t expert, std::uint64_t steps, ByteView values);
 
   const Campaign& campaign_;
@@ -45,7 +50,7 @@ class HubExperts {
   std::mutex charges_mutex_;
   Charges charges_;
   std::mutex files_mutex_;  // no charge waits for the disk
-  std::vector<std::uint64_t> steps_;
+  std::vector<std::atomic<std::uint64_t>> steps_;
   std::map<std::uint32_t, Upload> uploads_;
 };
 

@@ -104,8 +104,8 @@ Result<std::unique_ptr<CampaignShell>> CampaignShell::open(HttpServer& server, c
   }
   if (folder->campaign.graph.model.hosted) {
     if (!options.mesh) log_warning("nobody can train it without --peer-port, as its experts are on hosts");
-    books->experts = TRY(HubExperts::open(folder->campaign, folder->key, recovered.chain.scope(),
-                                          folder->experts_path(), folder->scratch_path()));
+    books->experts = TRY(HubExperts::open(folder->campaign, folder->key, recovered.chain, folder->experts_path(),
+                                          folder->scratch_path()));
   }
   auto reader = TRY(LedgerDb::open(books->folder->ledger_path(), Database::Mode::read));
   if (books->offload) books->offload->start();
@@ -192,7 +192,7 @@ void CampaignShell::handle_tick() {
   if (books_->mesh && !books_->mesh->is_serving())
     books_->mesh->serve(on_server([this](const std::function<void(Hub&)>& task) { task(hub_); }), books_->experts);
   hub_.members().set_date(static_cast<std::uint64_t>(std::time(nullptr)));
-  grower_->advance();
+  grower_->advance(full_);
   for (auto& action : hub_.advance(clock_now())) std::visit([this](auto& each) { perform(std::move(each)); }, action);
   allowance_.keep();
 }

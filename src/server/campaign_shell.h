@@ -67,6 +67,12 @@ class CampaignShell {
   // From all but the owner and these keys, which must outlive it. Null lets everyone have them again.
   void withhold_blobs(const std::set<VolunteerKey>* but) { withheld_but_ = but; }
 
+  // While it is over its quota, its tree takes no expert.
+  void set_full(bool full) { full_ = full; }
+
+  // Whether the campaign is over, and hosts may still have steps to save.
+  bool awaits_hosts() const;
+
   // In the log, once other campaigns share it.
   void name_itself() { names_itself_ = true; }
 
@@ -126,6 +132,7 @@ class CampaignShell {
   const std::set<VolunteerKey>* withheld_but_ = nullptr;
   std::string manifest_route_;  // without the amended manifest, no command would work
   bool names_itself_ = false;
+  bool full_ = false;
   std::shared_ptr<bool> alive_ = std::make_shared<bool>(true);  // for what the server runs after it has gone
   Evaluator evaluator_;
   Auditor auditor_;

@@ -26,13 +26,16 @@ HttpResponse CampaignShell::sources() const {
   return {.content_type = "application/json", .body = copy_of(bytes_of(print_message(sources)))};
 }
 
+bool CampaignShell::awaits_hosts() const {
+  return books_->experts && is_over(campaign().manifest, hub_) && books_->experts->any_held();
+}
+
 HttpResponse CampaignShell::saved_expert(std::string_view name) {
   const auto expert = withheld_but_ == nullptr && books_->experts ? parse_count(name) : std::nullopt;
   auto file = expert ? books_->experts->file_of(*expert) : fail(Cause::missing, "no such expert");
   if (!file) return HttpResponse::text(404, "The hub has no such expert.");
   if (hub_.budget().spent()) return HttpResponse::text(503, "The hub has used up its budget of traffic for now.");
-  if (is_over(campaign().manifest, hub_) && books_->experts->any_held())
-    return HttpResponse::text(409, "Hosts are saving their last steps. Ask again soon.");
+  if (awaits_hosts()) return HttpResponse::text(409, "Hosts are saving their last steps. Ask again soon.");
   return {.file = *std::move(file)};
 }
 

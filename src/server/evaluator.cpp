@@ -20,13 +20,19 @@ Evaluator::Evaluator(const CampaignFolder& folder, const Result<>& room, Device 
 
 void Evaluator::start(RoundIndex round, const std::function<Result<std::span<const float>>()>& weights,
                       std::shared_ptr<HubExperts> awaited, Done done) {
+  if (awaited) thread_.post([this, hosts = std::move(awaited)] { await_saves(*hosts); });
+  // The end waits for this answer, and so for the hosts.
+  if (!engine_ && folder_.campaign.graph.model.hosted)
+    return thread_.post([this, done = std::move(done)] mutable { done(std::unexpected(engine_.error())); });
   if (!engine_) return done(std::unexpected(engine_.error()));
   const auto values = weights();
   if (!values) return done(std::unexpected(values.error()));
   if (folder_.campaign.graph.model.hosted) {
-    return thread_.post([this, round, own = std::vector(std::from_range, *values), awaited = std::move(awaited),
-                         done = std::move(done)] mutable {
-      done(gather_experts(own, awaited.get()).and_then([&] { return evaluate(round); }));
+    return thread_.post([this, round, own = std::vector(std::from_range, *values), done = std::move(done)] mutable {
+      const auto experts = experts_in(folder_.experts_path(), whole_.id);
+      done(fill_whole(folder_.campaign, own, experts, whole_.graph, engine_->weights()).and_then([&] {
+        return evaluate(round);
+      }));
     });
   }
   each_stretch(*values, [into = engine_->weights()](std::span<const float> stretch, std::size_t at) {
@@ -35,12 +41,10 @@ void Evaluator::start(RoundIndex round, const std::function<Result<std::span<con
   thread_.post([this, round, done = std::move(done)] mutable { done(evaluate(round)); });
 }
 
-Result<> Evaluator::gather_experts(std::span<const float> weights, HubExperts* awaited) {
+void Evaluator::await_saves(HubExperts& experts) const {
   const auto deadline = clock_now() + saving_time;
-  while (awaited != nullptr && awaited->any_held() && clock_now() < deadline && !stop_.stop_requested())
+  while (experts.any_held() && clock_now() < deadline && !stop_.stop_requested())
     sleep_for(glance_time, stop_.get_token());
-  return fill_whole(folder_.campaign, weights, experts_in(folder_.experts_path(), whole_.id), whole_.graph,
-                    engine_->weights());
 }
 
 void Evaluator::rest() {

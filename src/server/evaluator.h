@@ -28,7 +28,7 @@ class Evaluator {
   void rest();
 
  private:
-  Result<> gather_experts(std::span<const float> weights, HubExperts* awaited);
+  void await_saves(HubExperts& experts) const;
   Result<Evaluation> evaluate(RoundIndex round);
 
   const CampaignFolder& folder_;

@@ -42,7 +42,10 @@ Result<OfferNews> Grower::take(const VolunteerKey& author, ByteView body) {
   if (!hub_.chain().ended()) return fail(Cause::input, "a tree needs a frozen base. End the campaign first.");
   ByteReader reader(body);
   const auto part = TRY(read_head<OfferPart>(reader, "the part"));
+  const auto piece = reader.rest();
   if (!cases_.contains(author) || cases_.at(author).part.offer != part.offer) {
+    // A place costs a whole first part.
+    if (part.offset > 0 || piece.size() != std::min(part.size, OfferPart::most_bytes)) return OfferNews();
     const auto open = std::ranges::count_if(cases_, [](const auto& each) { return !each.second.news.taken; });
     if (std::ranges::contains(whole_, author) || (!moderates && (open >= most_open || cases_.size() >= most_cases)))
       return fail(Cause::unreachable, "The hub is busy with other offers.");
@@ -50,7 +53,6 @@ Result<OfferNews> Grower::take(const VolunteerKey& author, ByteView body) {
     cases_[author] = {part, std::make_unique<GrowingBulk>(folder_.scratch_path()), clock_now()};
   }
   auto& own = cases_.at(author);
-  const auto piece = reader.rest();
   const auto left = own.part.size - own.news.received;
   if (left == 0 || part.offset != own.news.received || piece.size() != std::min(left, OfferPart::most_bytes))
     return own.news;
@@ -61,7 +63,7 @@ Result<OfferNews> Grower::take(const VolunteerKey& author, ByteView body) {
   return own.news;
 }
 
-void Grower::advance() {
+void Grower::advance(bool full) {
   std::erase_if(cases_, [&](const auto& each) {
     return clock_now() > each.second.heard + silence_time && !std::ranges::contains(whole_, each.first);
   });
@@ -73,9 +75,9 @@ void Grower::advance() {
   }
   if (!judging_.valid()) {
     const auto author = whole_.front();
-    std::packaged_task task([this, author, moderates = hub_.members().moderates(author),
+    std::packaged_task task([this, author, full, moderates = hub_.members().moderates(author),
                              bytes = cases_.at(author).bytes->take(), chain = hub_.chain()] {
-      return bytes.and_then([&](const Bulk& all) { return judge(author, moderates, all, chain); });
+      return bytes.and_then([&](const Bulk& all) { return judge(author, moderates, full, all, chain); });
     });
     judging_ = task.get_future();
     return (thread_ ? *thread_ : thread_.emplace()).post(std::move(task));
@@ -98,7 +100,8 @@ void Grower::conclude(bool taken, std::string message) {
   whole_.pop_front();
 }
 
-Result<Ruling> Grower::judge(const VolunteerKey& author, bool moderates, const Bulk& bytes, const Chain& chain) const {
+Result<Ruling> Grower::judge(const VolunteerKey& author, bool moderates, bool full, const Bulk& bytes,
+                             const Chain& chain) const {
   const auto as_input = [](Error error) { return Error{Cause::input, std::move(error.message)}; };
   const auto offer = TRY(TreeOffer::parse(bytes.bytes()).transform_error(as_input));
   TRY(allows_tree(folder_.campaign.manifest));
@@ -107,6 +110,7 @@ Result<Ruling> Grower::judge(const VolunteerKey& author, bool moderates, const B
   if (offer.weights != chain.head().weights) return fail(Cause::input, "the base has changed meanwhile.");
   if (offer.kind != OfferKind::undo && !room_)
     return fail(Cause::input, "the hub must compare experts with an engine, and {}.", room_.error().message);
+  if (full && offer.kind == OfferKind::add) return fail(Cause::input, "the campaign is over its quota on this hub.");
   if (!moderates && folder_bytes(folder_.path) > most_folder_bytes)
     return fail(Cause::input, "the campaign's folder is over the limit of {}.", say_bytes(most_folder_bytes));
   if (offer.kind == OfferKind::add)

@@ -24,8 +24,8 @@ class Grower {
 
   // The body of a sealed call to the route `offer`.
   HttpResponse handle(const VolunteerKey& author, ByteView body);
-  // Call it before the hub advances.
-  void advance();
+  // Call it before the hub advances. A campaign that is `full` takes no expert.
+  void advance(bool full);
 
  private:
   struct Case {
@@ -36,7 +36,8 @@ class Grower {
   };
 
   Result<OfferNews> take(const VolunteerKey& author, ByteView body);
-  Result<Ruling> judge(const VolunteerKey& author, bool moderates, const Bulk& bytes, const Chain& chain) const;
+  Result<Ruling> judge(const VolunteerKey& author, bool moderates, bool full, const Bulk& bytes,
+                       const Chain& chain) const;
   void conclude(bool taken, std::string message);
 
   const CampaignFolder& folder_;

@@ -64,6 +64,7 @@ void Tenant::settle(const HostOptions& options) const {
     reason = format_text("pledges: it starts once {:g} GPU-hours are pledged, and {:.4g} are", wanted, page.pledged());
   }
   hub().hold_for(std::move(reason));
+  shell->set_full(is_over_quota(options));
   shell->withhold_blobs(tenancy.approval == Approval::approved ? nullptr : &options.operators);
 }
 

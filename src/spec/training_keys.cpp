@@ -36,10 +36,11 @@ void suit_to_crowd(const CampaignFile& file, Recipe& recipe) {
 }
 
 // Experts learn to suit the weights that volunteers hold, so a step must not carry those further. Gradients come late.
-void suit_to_hosts(Recipe& recipe) {
+void suit_to_hosts(std::uint32_t in_flight, Recipe& recipe) {
   recipe.outer_rate = 1;
   recipe.outer_momentum = 0;
-  recipe.optimizer.learning_rate = 1e-3;
+  recipe.optimizer.momentum = 0.5;
+  recipe.optimizer.learning_rate = std::min(recipe.optimizer.learning_rate, 5e-3 / in_flight);
 }
 
 void copy_set_keys(const CampaignFile& file, Recipe& recipe) {
@@ -70,7 +71,7 @@ Recipe recipe_with(const CampaignFile& file, Traffic traffic, bool from_a_base) 
   if (sets(file, "optimizer") && recipe.optimizer.kind != preset.optimizer.kind) recipe.optimizer = preset.optimizer;
   suit_to_crowd(file, recipe);
   suit_to_data_elsewhere(file, recipe);
-  if (file.model.hosted) suit_to_hosts(recipe);
+  if (file.model.hosted) suit_to_hosts(written.in_flight, recipe);
   if (from_a_base) recipe.optimizer.learning_rate *= gentleness(file.model);
   copy_set_keys(file, recipe);
   if (recipe.upload == CodecKind::subset && sets(file, "upload_keep") && !sets(file, "download_keep")) {

@@ -83,8 +83,24 @@ class Judgement {
     TRY(check_routes(parent, niche));
     const auto rival = parent.expert ? TRY(grove_.blobs.get(*parent.expert, TreeExpert::most_bytes)) : Bytes();
     niche.before = TRY(grove_.loss_of(rival, offer_.held_out));
+    if (parent.expert) TRY(check_against_parent(parent, niche, rival));
     TRY(compete(niche, offer_.held_out, niche.before, parent.expert ? "its parent's expert" : "the base"));
     return rule(niche, format_text("It is the expert for the new niche `{}`: {}.", details_.niche, comparison_));
+  }
+
+  // Its founder chose its own held-out text, but not the parent's.
+  Result<> check_against_parent(const Niche& parent, const Niche& niche, ByteView rival) const {
+    const auto text = TRY(held_out_of(parent));
+    std::string taken;
+    for (std::string_view rest = text; !rest.empty();) {
+      const auto passage = shortened(rest, passage_bytes);
+      rest.remove_prefix(std::max<std::size_t>(passage.size(), 1));
+      if (const auto runs = runs_in(passage); niche.key.claims(runs, niche.key.cost(runs), parent.key))
+        taken += passage;
+    }
+    if (static_cast<double>(taken.size()) <= most_taken * static_cast<double>(text.size())) return {};
+    if (TRY(grove_.loss_of(offer_.expert, taken)) < TRY(grove_.loss_of(rival, taken))) return {};
+    return fail(Cause::input, "it would take some of its parent's text, and is not better on that.");
   }
 
   // Or a new name would unseat an expert without beating it.

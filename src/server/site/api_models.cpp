@@ -58,6 +58,12 @@ HttpResponse for_contributors(const Manifest& manifest) {
                        say_count(manifest.releases.credit, manifest.counted())));
 }
 
+std::optional<std::string_view> without_experts(const Tenant& tenant, const Release& release) {
+  if (tenant.shell->awaits_hosts()) return "hosts are saving their experts' last steps. Try again soon.";
+  if (!tenant.campaign().graph.model.hosted || release.weights == tenant.hub().chain().head().weights) return {};
+  return "the hosted experts have moved on from that release.";
+}
+
 }  // namespace
 
 Outcome get_showcase(Call& call) {
@@ -113,6 +119,7 @@ Outcome get_archive(Call& call) {
   const auto release = std::ranges::find(releases, parse_count(call.names.front()), &Release::number);
   if (release == releases.end()) return no_such("release, or no longer keeps it");
   if (!call.visitor.has_earned_releases(tenant)) return for_contributors(tenant.campaign().manifest);
+  if (const auto refused = without_experts(tenant, *release)) return refusal(409, *refused);
   if (call.sealed) return refusal(400, "an archive cannot be sealed. Use `potluck export`.");
   if (!call.site.exports.take(call.visitor.address)) return too_many();
   return call.offload(
@@ -131,6 +138,7 @@ Outcome get_archive(Call& call) {
 Outcome post_try(Call& call) {
   const auto release = call.tenant->hub().chain().release();
   if (release.number == 0) return refusal(409, "the campaign has no release yet.");
+  if (const auto refused = without_experts(*call.tenant, release)) return refusal(409, *refused);
   if (!call.tenant->shell->engine_room())
     return refusal(409, "this hub has no room to run the model. Download the release, and run it yourself.");
   if (!call.site.tries.take(call.visitor.address)) return too_many();

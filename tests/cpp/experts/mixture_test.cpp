@@ -99,7 +99,7 @@ TEST(Charges, HostsThatComeAndGoEndWithEvenSharesAndNeverShareAnExpert) {
         for (const auto expert : each.held) ASSERT_TRUE(held.insert(expert).second) << seed;
       }
     };
-    for (std::uint64_t turn = 0; turn < 100; ++turn, now += seconds(1)) {
+    for (std::uint64_t turn = 0; turn < 120; ++turn, now += seconds(1)) {
       if (turn < 40 && random.below(4) == 0) hosts[turn] = {static_cast<std::uint32_t>(1 + random.below(12))};
       if (turn < 40 && random.below(8) == 0 && !hosts.empty()) hosts.erase(hosts.begin());
       for (const auto host : std::views::keys(hosts)) ask(host, turn < 40 && random.below(2) == 0);
@@ -123,12 +123,19 @@ TEST(Charges, AfterARestartHostsKeepWhatTheyHoldAndOrphansWait) {
   EXPECT_THAT(charges.ask(host_of(1), {12, {3}}, Time() + seconds(15)), testing::ElementsAre(0, 6, 1, 7, 2, 8));
 }
 
+TEST(Charges, TheFirstHostBackAfterAnOutageTakesNobodysExperts) {
+  Charges charges(ExpertLayers(build_graph(mixture_manifest().model)), seconds(15), Time());
+  charges.ask(host_of(1), {12, {0}}, Time());
+  EXPECT_THAT(charges.ask(host_of(1), {12, {0}}, Time() + seconds(60)), testing::ElementsAre(0));
+}
+
 TEST(HubExperts, OnlyItsHostSavesAnExpertAndOnlyWholeFiniteAndLaterWeights) {
   const Scratch scratch;
   const auto campaign = must(Campaign::from(mixture_manifest()));
   const auto folder = scratch.path() / "experts";
   const auto key = hub_key();
-  const auto hub = must(HubExperts::open(campaign, key, {campaign.id}, folder, scratch.path()));
+  const auto next_key = test_key(9);
+  auto hub = must(HubExperts::open(campaign, key, Chain(campaign), folder, scratch.path()));
   must(hub->handle_charge(host_of(1), body_in(request_with(PeerRoute::charge, ChargeWish{1})), {}, false));
   const auto keep = [&](std::uint64_t host, std::uint64_t steps, std::vector<float> values, BlobHash hash = {}) {
     auto request = request_with(
@@ -139,13 +146,14 @@ TEST(HubExperts, OnlyItsHostSavesAnExpertAndOnlyWholeFiniteAndLaterWeights) {
   const auto values = random_values(72, 1);
   EXPECT_THAT(keep(2, 5, values), HasSubstr("not this host's"));
   EXPECT_EQ(keep(1, 5, values), "(no error)");
+  EXPECT_THAT(keep(1, 1ULL << 40, values), HasSubstr("too many steps"));
   EXPECT_THAT(keep(1, 4, random_values(72, 2)), HasSubstr("later weights"));
   EXPECT_THAT(keep(1, 6, random_values(73, 2)), HasSubstr("out of place"));
   EXPECT_THAT(keep(1, 6, std::vector(72, NAN)), HasSubstr("not finite"));
   EXPECT_THAT(keep(1, 6, random_values(72, 2), {{1}}), HasSubstr("fail their hash"));
 
-  const auto next_key = test_key(9);
-  must(HubExperts::open(campaign, next_key, {campaign.id, {1}}, folder, scratch.path()));
+  hub = must(HubExperts::open(campaign, next_key, Chain(campaign), folder, scratch.path()));
+  EXPECT_THAT(keep(1, 6, values), HasSubstr("yet to hear")) << "so that the host keeps its steps";
   const ExpertLayers layers(campaign.graph);
   const auto saved = must(SavedExpert::open(folder, campaign.id, layers, 0));
   EXPECT_THAT(saved.values, testing::ElementsAreArray(bytes_of(values)));
@@ -162,7 +170,7 @@ TEST(ExpertServer, CallsThatWaitTogetherGetTheirOwnAnswersAndMakeOneStep) {
   const Scratch scratch;
   const auto campaign = must(Campaign::from(mixture_manifest()));
   const auto key = hub_key();
-  must(HubExperts::open(campaign, key, {campaign.id}, scratch.path() / "experts", scratch.path()));
+  must(HubExperts::open(campaign, key, Chain(campaign), scratch.path() / "experts", scratch.path()));
   const auto whole = whole_of(campaign).graph;
   ExpertServer server(whole, {}, must(EngineProcess::create(whole, {.device = Device::cpu})));
   const auto first = must(SavedExpert::open(scratch.path() / "experts", campaign.id, ExpertLayers(whole), 7));

@@ -72,8 +72,8 @@ def server(workspace: Workspace, setting: Setting) -> list[Figure]:
         return [Figure("samples a second", ours(workspace, setting, 16, 8, 1))]
     figures = []
     for name, (width, rows, wanted) in SIZES.items():
-        own = ours(workspace, setting, width, rows, 30)
-        other = max(theirs(workspace, width, rows, 30, handlers) for handlers in HANDLERS)
+        own = ours(workspace, setting, width, rows, 20)
+        other = max(theirs(workspace, width, rows, 20, handlers) for handlers in HANDLERS)
         figures += [
             Figure(f"{name} experts: samples a second", own),
             Figure(f"{name} experts: hivemind's", other),

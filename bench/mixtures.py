@@ -1,6 +1,7 @@
 """Training with hosted experts. docs/mixtures.md has the method."""
 
 import contextlib
+import itertools
 import json
 import time
 from collections.abc import Iterator
@@ -24,7 +25,11 @@ Layers = list[dict[str, object]]
 
 
 def feed_forward(width: int, hidden: int) -> Layers:
-    return [{"kind": "linear", "name": "up", "width": hidden}, {"kind": "gelu"}, {"kind": "linear", "name": "down", "width": width}]
+    return [
+        {"kind": "linear", "name": "up", "width": hidden},
+        {"kind": "gelu"},
+        {"kind": "linear", "name": "down", "width": width},
+    ]
 
 
 def digits(setting: Setting, rounds: int, steps: int, in_flight: int) -> Tables:
@@ -42,7 +47,13 @@ def digits(setting: Setting, rounds: int, steps: int, in_flight: int) -> Tables:
     return {
         "model": {"family": "graph", "input": "images", "hosted": True, "layer": layers},
         "data": {"train": [str(setting.data / "mnist/train-images-idx3-ubyte.gz")], "holdout": 0.02},
-        "training": {"pace": "fixed", "units_per_round": 1, "batch": BATCH, "local_steps": steps, "in_flight": in_flight}
+        "training": {
+            "pace": "fixed",
+            "units_per_round": 1,
+            "batch": BATCH,
+            "local_steps": steps,
+            "in_flight": in_flight,
+        }
         | {"optimizer": "muon", "muon_scale": 4, "learning_rate": 0.0035 / in_flight, "momentum": 0.5, "warmup": 0},
         "trust": {"admission": "invite"},
         "goal": {"rounds": rounds},
@@ -58,20 +69,13 @@ class Mixture:
     links: list[FarLink]
 
     def join(self) -> Process:
-        return self.workspace.join(self.hub.link, "trainer", "--invite", invite(self.workspace, self.hub), "--out", "model")
+        return self.workspace.join(
+            self.hub.link, "trainer", "--invite", invite(self.workspace, self.hub), "--out", "model"
+        )
 
     def delay_calls(self, round_trip: float) -> None:
         for link in self.links:
             link.delay = round_trip / 2
-
-    def time_round(self) -> float:
-        """The seconds of the next round that begins."""
-        first = self.hub.status()["round"]
-        ends = []
-        for number in (first + 1, first + 2):
-            self.hub.process.await_output(rf"round {number}/", LONGEST_SECONDS)
-            ends.append(time.monotonic())
-        return ends[1] - ends[0]
 
 
 @contextlib.contextmanager
@@ -99,7 +103,9 @@ def mnist(workspace: Workspace, setting: Setting) -> list[Figure]:
 
     def accuracy() -> float:
         test = setting.data / "mnist/t10k-images-idx3-ubyte.gz"
-        return 100 * float(json.loads(workspace.run("eval", "model", "--data", test, "--json").splitlines()[-1])["accuracy"])
+        return 100 * float(
+            json.loads(workspace.run("eval", "model", "--data", test, "--json").splitlines()[-1])["accuracy"]
+        )
 
     whole = accuracy()
     file = workspace.folder / "model/model.safetensors"
@@ -112,16 +118,17 @@ def mnist(workspace: Workspace, setting: Setting) -> list[Figure]:
 
 
 def delay(workspace: Workspace, setting: Setting) -> list[Figure]:
-    steps = 640
+    steps = 384
     tables = digits(setting, rounds=100, steps=steps, in_flight=64)
-    seconds: dict[float, list[float]] = {0: [], 0.2: []}
+    ends = []
     with hosted(workspace, tables, 64) as mixture:
         mixture.join()
-        for round_trip in (0, 0.2, 0, 0.2):
+        # The first round fetches the data and finds the hosts.
+        for number, round_trip in enumerate((0, 0, 0.2), 1):
             mixture.delay_calls(round_trip)
-            seconds[round_trip].append(mixture.time_round())
-    samples = 2 * BATCH * steps
-    near, far = (samples / sum(each) for each in seconds.values())
+            mixture.hub.process.await_output(f"round {number}/", LONGEST_SECONDS)
+            ends.append(time.monotonic())
+    near, far = (BATCH * steps / (end - start) for start, end in itertools.pairwise(ends))
     return [
         Figure("samples a second without delay", near),
         Figure("with 200 ms on each call", far),
@@ -166,7 +173,9 @@ def language(workspace: Workspace, setting: Setting) -> list[Figure]:
         return float(workspace.provenance("dense")["loss"])
 
     dense = min(map(dense_loss, DENSE_RATES[: 1 if setting.tiny else None]))
-    with hosted(workspace, transformer(setting, True, DENSE_RATES[0]), 32, "none" if setting.tiny else "tenth") as mixture:
+    with hosted(
+        workspace, transformer(setting, True, DENSE_RATES[0]), 32, "none" if setting.tiny else "tenth"
+    ) as mixture:
         mixture.delay_calls(0.02)
         mixture.join().finish(LONGEST_SECONDS)
     return [

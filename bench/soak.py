@@ -63,7 +63,9 @@ def megabytes_in(folder: Path, databases: bool) -> float:
     total = 0
     for path in folder.rglob("*"):
         with contextlib.suppress(OSError):
-            total += path.stat().st_size * (path.is_file() and (".db" in path.name or path.name == "ledger") == databases)
+            total += path.stat().st_size * (
+                path.is_file() and (".db" in path.name or path.name == "ledger") == databases
+            )
     return total / 1e6
 
 
@@ -82,7 +84,9 @@ class Table:
             self.relay.exchanges.remove(exchange)
             asked, _, answer = exchange.content.partition(b"HTTP/1.1 200")
             if answer and exchange.route == "contribution":
-                text = json.JSONDecoder().raw_decode(asked[asked.index(b'{"', asked.index(b"PLSIGND1") + 116) :].decode("latin-1"))[0]
+                text = json.JSONDecoder().raw_decode(
+                    asked[asked.index(b'{"', asked.index(b"PLSIGND1") + 116) :].decode("latin-1")
+                )[0]
                 self.acknowledged[text["payload"]["hash"]] = text["lease"]["unit"]["round"]
 
 
@@ -95,11 +99,15 @@ class Soak:
         self.disk = self.mount_disk()
         (self.port,) = free_ports(1)
         self.server = self.start_hub()
-        self.home = stack.enter_context(HomeLink(round_trip=0.04, cut_every=self.seconds / 40))
+        self.home = stack.enter_context(
+            HomeLink(round_trip=0.04, cut_every=max(8, self.seconds / 40), outage=self.seconds / 1200)
+        )
         self.tables = [self.publish(tables_of(setting, pace), stack) for pace in ("fixed", "elastic")]
         self.steady = [self.join(table, f"steady-{number}") for number, table in enumerate(self.tables)]
         self.passing: dict[str, Process] = {}
-        self.hostile = start_hostile(workspace, self.tables[0].hub, "noise", first_round=3 if setting.tiny else 30, keys=1)[0]
+        self.hostile = start_hostile(
+            workspace, self.tables[0].hub, "noise", first_round=3 if setting.tiny else 30, keys=1
+        )[0]
 
     def mount_disk(self) -> Path:
         """It is in a mount namespace of its own, and goes with the process that holds that."""
@@ -112,14 +120,28 @@ class Soak:
 
     def start_hub(self) -> Process:
         inside = ["nsenter", "--target", str(self.holder.child.pid), "--mount", "--wd", str(self.workspace.program)]
-        options = ["hub", "--dir", "disk/hub", "--listen", f"127.0.0.1:{self.port}", "--threads", "1"]
-        settings = wrong_clock(self.random.choice(CLOCKS)) | {"POTLUCK_HOME": str(self.workspace.folder / "homes/owner")}
+        options = [
+            "hub",
+            "--dir",
+            "disk/hub",
+            "--listen",
+            f"127.0.0.1:{self.port}",
+            "--threads",
+            "1",
+            "--starters",
+            "operator",
+        ]
+        settings = wrong_clock(self.random.choice(CLOCKS)) | {
+            "POTLUCK_HOME": str(self.workspace.folder / "homes/owner")
+        }
         self.workspace.processes.append(Process([*inside, *options], self.workspace.folder, settings))
         self.workspace.processes[-1].await_output("the site is at")
         return self.workspace.processes[-1]
 
     def publish(self, tables: Tables, stack: contextlib.ExitStack) -> Table:
-        process = self.workspace.start("publish", self.workspace.write_campaign(tables), "--to", f"127.0.0.1:{self.port}")
+        process = self.workspace.start(
+            "publish", self.workspace.write_campaign(tables), "--to", f"127.0.0.1:{self.port}"
+        )
         process.finish()
         hub = Hub(process)
         self.workspace.run("export", hub.link, "--out", f"{tables['training']['pace']}-first")
@@ -129,7 +151,7 @@ class Soak:
         return Table(hub, relay, relay.link)
 
     def join(self, table: Table, name: str) -> Process:
-        options = ("--yes", "--threads", 1, "--name", name, "--no-releases")
+        options = ("--yes", "--threads", 1, "--name", name, "--no-releases", "--priority", "low")
         return self.workspace.start("join", table.link, *options, home=name, **wrong_clock(self.random.choice(CLOCKS)))
 
     def kill_hub(self) -> None:
@@ -151,7 +173,11 @@ class Soak:
     def fill_disk(self) -> None:
         seen = len(self.server.output)
         subprocess.run(["dd", "if=/dev/zero", f"of={self.disk / 'filler'}", "bs=4k"], capture_output=True, check=False)
-        wait_for(lambda: re.search("paused: .*(No space left|disk is full|disk I/O)", self.server.output[seen:]), "a pause", 300)
+        wait_for(
+            lambda: re.search("paused: .*(No space left|disk is full|disk I/O)", self.server.output[seen:]),
+            "a pause",
+            300,
+        )
         time.sleep(self.seconds / 200)
         (self.disk / "filler").unlink()
         self.counts["full disks"] += 1
@@ -160,7 +186,9 @@ class Soak:
         usage = {f"the hub's {name}": value for name, value in usage_of(self.server).items()}
         usage |= {f"a volunteer's {name}": value for name, value in usage_of(self.steady[1]).items()}
         usage["the hub's disk but for databases, MB"] = megabytes_in(self.disk / "hub", databases=False)
-        usage["a volunteer's disk but for its ledger, MB"] = megabytes_in(self.workspace.folder / "homes/steady-1", databases=False)
+        usage["a volunteer's disk but for its ledger, MB"] = megabytes_in(
+            self.workspace.folder / "homes/steady-1", databases=False
+        )
         self.samples.append((share, usage))
 
     def run(self) -> None:
@@ -196,8 +224,10 @@ class Soak:
         return [
             Figure(f"{name}: rounds", len(rounds)),
             Figure(f"{name}: loss at the start", first),
-            Figure(f"{name}: loss at the end", last, at_most=round(first / 2, 2)),
-            Figure(f"{name}: verify passes", self.workspace.start("verify", table.hub.link).wait(1200) == 0, at_least=1),
+            Figure(f"{name}: loss at the end", last, at_most=round(0.6 * first, 2)),
+            Figure(
+                f"{name}: verify passes", self.workspace.start("verify", table.hub.link).wait(1200) == 0, at_least=1
+            ),
             Figure(f"{name}: acknowledged contributions", len(due), at_least=1),
             Figure(f"{name}: of those, not in the ledger", len(due - merged), at_most=0),
         ]

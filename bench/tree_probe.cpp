@@ -2,6 +2,7 @@
 //   follow that, and its loss with that expert and with none.
 // tree-probe grow FOLDER WIDTH DEPTH: makes up a full tree's keys, and prints its root.
 // tree-probe time FOLDER WIDTH DEPTH ROOT: routes made-up passages through it.
+#include <fstream>
 #include <iostream>
 
 #include "base/json.h"
@@ -102,11 +103,13 @@ Result<> time_routes(const NicheTree& tree, MadeUp made) {
     spent += std::chrono::steady_clock::now() - began;
     right += line.size() == made.depth + 1 && line.back().name == std::to_string(leaf) ? 1 : 0;
   }
-  const auto status = TRY(read_text("/proc/self/status", limits::MiB));
-  const auto peak = 1024 * std::stoull(status.substr(status.find("VmHWM:") + 6));
+  std::ifstream status("/proc/self/status");
+  std::uint64_t peak = 0;
+  for (std::string word; status >> word && word != "VmHWM:";) continue;
+  status >> peak;
   std::cout << print_json({{"seconds", spent.count() / routes},
                            {"right", static_cast<double>(right) / routes},
-                           {"memory", peak}})
+                           {"memory", 1024 * peak}})
             << '\n';
   return {};
 }

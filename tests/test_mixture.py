@@ -31,7 +31,8 @@ def tables_of(model=MODEL, rounds=4, **training):
     return {
         "model": model,
         "data": {"train": ["text.txt"], "holdout": 0.1},
-        "training": {"pace": "fixed", "units_per_round": 1, "batch": 8, "local_steps": 30, "learning_rate": 0.01} | training,
+        "training": {"pace": "fixed", "units_per_round": 1, "batch": 8, "local_steps": 30, "learning_rate": 0.01}
+        | training,
         "trust": {"admission": "invite"},
         "goal": {"rounds": rounds},
         "policy": {"lease_seconds": 2},
@@ -126,7 +127,9 @@ def test_what_cannot_reach_hosts_says_why(place):
     hub = hosting_hub(place, "--no-engine")
     assert "Raise --memory" in place.refusal(2, "serve", hub.link, "--memory", 0.1)
     assert "by invitation" in place.start("serve", hub.link, home="stranger").await_output(".*invit.*")[0]
-    assert "only by peer links" in place.refusal(2, "join", hub.link, "--yes", "--peer-links", "off", "--invite", invite(place, hub))
+    assert "only by peer links" in place.refusal(
+        2, "join", hub.link, "--yes", "--peer-links", "off", "--invite", invite(place, hub)
+    )
     place.run("train", "campaign.toml", "--out", "whole")
     assert "mix.1.experts.3.up.weight" in weights_in(place, "whole")
 

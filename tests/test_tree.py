@@ -41,7 +41,9 @@ def test_experts_are_routed_to_swapped_and_undone_and_outlast_the_hub(place):
     assert [each["route"] for each in first] == ["sums", "prose"]
     assert all(each["loss"] < each["base"] for each in first)
     assert place.run("expert", "route", hub.link, "--data", "a.txt").startswith("100.0%  base > sums")
-    assert "route: base > sums" in place.run("generate", hub.link, "--tree", "--show-route", "--prompt", sums(2, 8), "--tokens", 1)
+    assert "route: base > sums" in place.run(
+        "generate", hub.link, "--tree", "--show-route", "--prompt", sums(2, 8), "--tokens", 1
+    )
 
     code, said = add(place, hub, "prose", "sums")
     assert (code, "not better" in said) == (1, True)

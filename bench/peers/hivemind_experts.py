@@ -23,7 +23,9 @@ ALONE = {"host_maddrs": ["/ip4/127.0.0.1/tcp/0"], "auto_nat": False, "nat_port_m
 
 def serve(names: list[str], width: int, handlers: int, told: Any) -> None:
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    server = Server.create(expert_uids=names, hidden_dim=width, num_handlers=handlers, device="cpu", start=True, **ALONE)
+    server = Server.create(
+        expert_uids=names, hidden_dim=width, num_handlers=handlers, device="cpu", start=True, **ALONE
+    )
     told.put(str(server.dht.get_visible_maddrs()[0]))
     server.join()
 

@@ -131,7 +131,9 @@ def test_the_tree_of_experts_is_drawn_and_follows_its_swaps(place, page):
     plant(place, hub, "text.txt", "sums.txt")
 
     def add(niche, text, steps):
-        place.run("expert", "add", hub.link, train_expert(place, text, steps, text[:-4]), "--niche", niche, "--data", text)
+        place.run(
+            "expert", "add", hub.link, train_expert(place, text, steps, text[:-4]), "--niche", niche, "--data", text
+        )
 
     add("prose", "text.txt", 10)
     page.goto(hub.link)

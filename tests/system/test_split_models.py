@@ -88,7 +88,20 @@ def test_hosts_merge_the_campaigns_own_adapters(place):
 
 
 def test_the_tiny_benchmark_runs(tmp_path):
-    command = [sys.executable, "-m", "bench", "experts", "split", "language", "server", "tree", "routing", "--tiny", "--results", tmp_path]
+    command = [
+        sys.executable,
+        "-m",
+        "bench",
+        "experts",
+        "split",
+        "language",
+        "server",
+        "tree",
+        "routing",
+        "--tiny",
+        "--results",
+        tmp_path,
+    ]
     subprocess.run(command, cwd=ROOT, check=True)
     assert (
         '"the same text past a host\'s death",\n    "value": true' in (tmp_path / "experts-split-tiny.json").read_text()

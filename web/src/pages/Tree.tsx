@@ -20,7 +20,12 @@ function Children(props: { campaign: Campaign; path: string; opens: boolean }): 
   return (
     <ul>
       {loaded.data.children.map((niche) => (
-        <Limb {...props} key={niche.name} niche={niche} path={props.path ? `${props.path}/${niche.name}` : niche.name} />
+        <Limb
+          {...props}
+          key={niche.name}
+          niche={niche}
+          path={props.path ? `${props.path}/${niche.name}` : niche.name}
+        />
       ))}
     </ul>
   );

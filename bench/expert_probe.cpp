@@ -4,6 +4,7 @@
 #include <iostream>
 #include <random>
 
+#include "base/random.h"
 #include "base/text.h"
 #include "client/held_keys.h"
 #include "client/remote.h"
@@ -35,9 +36,8 @@ Result<> flood(const Campaign& campaign, const Link& link, unsigned callers, std
   TRY(known.choose(layer, std::vector<float>(layer.count), chosen, {}));
   const auto host = *known.hosts_of(layer).front();
   std::vector<float> values(rows * layer.input_values(1));
-  std::ranges::generate(values, [random = std::mt19937(0), normal = std::normal_distribution<float>()] mutable {
-    return normal(random);
-  });
+  Random random(0, Stream::faults);
+  for (auto& value : values) value = static_cast<float>(4 * random.fraction() - 2);
   std::atomic<std::uint64_t> done = 0;
   std::atomic<std::uint64_t> failed = 0;
   const auto start = clock_now() + length / 5;

@@ -87,7 +87,9 @@ def test_in_an_open_campaign_strangers_do_not_aggregate(place):
 
 @pytest.mark.parametrize("options", [[], ["--no-engine"]])
 def test_cheats_whose_work_went_to_aggregators_are_audited_banned_and_healed_away(place, options):
-    hub = peer_hub(place, *options, goal={"rounds": 10_000}, policy=QUIET | {"keep_checkpoints": 100})
+    # Screening may shut out all their work, which leaves nothing to heal.
+    changes = {"goal": {"rounds": 10_000}, "policy": QUIET | {"keep_checkpoints": 100}, "trust": {"screening": False}}
+    hub = peer_hub(place, *options, **changes)
     join_crowd(place, hub, ["aggregator"], trusted=1)
     cheats = start_hostile(place, hub, "flip")
     wait_for(lambda: hub.status()["trust"]["banned"] == 3, "the bans", 120)

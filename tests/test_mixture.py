@@ -58,7 +58,7 @@ def steps_saved(hub):
 
 def test_a_step_through_hosts_is_the_step_of_the_whole_model_and_the_export_is_whole(place):
     recipe = {"rule": "sync", "optimizer": "sgd", "clip": 0, "learning_rate": 0.1, "local_steps": 1, "rounds": 1}
-    recipe |= {"precision": "float32"}
+    recipe |= {"precision": "float32", "momentum": 0}
     hub = hosting_hub(place, **recipe)
     place.run("export", hub.link, "--out", "first")
     hosts = [start_host(place, hub, f"host-{i}", "--blocks", 4) for i in range(2)]

@@ -53,7 +53,13 @@ def test_a_caller_tunes_adapters_or_a_prompt_and_writes_with_them(place):
     for host in [start_host(place, hub, f"host-{i}", "--blocks", 1) for i in range(2)]:
         blocks_of(host)
     (place.folder / "mine.txt").write_text("The quiz is a quiz. " * 500)
-    plain = written(place, hub.link, "--split")
+
+    def sampled(*options):
+        """From one seed. So small a model's greedy text may be all spaces, with or without tuning."""
+        return write_through(place, [hub.link, "--split", "--seed", 1, "--threads", 1, *options], 0, lambda: None)[0]
+
+    plain = sampled()
+    assert sampled() == plain
     tune = ["tune", hub.link, "--data", "mine.txt", "--steps", 60, "--context", 24, "--threads", 1]
     for out, options, gain in (
         ("lora", ["--learning-rate", 0.01, "--8-bit"], 1),
@@ -61,7 +67,7 @@ def test_a_caller_tunes_adapters_or_a_prompt_and_writes_with_them(place):
     ):
         after, before = re.search(r"held-out loss (\S+), from (\S+)", place.run(*tune, "--out", out, *options)).groups()
         assert float(after) < float(before) - gain
-        assert written(place, hub.link, "--split", "--adapter", out) != plain
+        assert sampled("--adapter", out) != plain
     assert "would be overwritten" in place.refusal(2, *tune, "--out", "lora")
     assert "Use a lower rank" in place.refusal(2, *tune, "--out", "wide", "--lora-rank", 500)
     assert "Lower --context" in place.refusal(2, *tune[:4], "--out", "long", "--context", 65)

@@ -14,7 +14,7 @@ class ExpertCaller {
   ExpertCaller(const Campaign& campaign, Node& node, KnownExperts::MayHost may_host);
 
   // As an ExpertSource. An expert whose call is late, fails or has a wrong answer is left out.
-  Result<Batch> dispatch(std::uint32_t layer, Batch batch, const std::stop_token& stop);
+  Result<Batch> dispatch(std::uint32_t index, Batch batch, const std::stop_token& stop);
 
  private:
   struct Consignment {

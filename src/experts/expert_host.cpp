@@ -110,14 +110,17 @@ class ExpertHost {
   Result<bool> take_step(const std::stop_token& stop) {
     const auto charged = charged_.load();
     const auto held = server_.held();
-    const auto done = [] { return true; };
     for (const auto& [expert, standing] : held) {
       if (charged->contains(expert) && !standing.retired) continue;
       server_.retire(expert);
-      return save(expert, stop).transform([&] { server_.drop(expert); }).transform(done);
+      TRY(save(expert, stop));
+      server_.drop(expert);
+      return true;
     }
     for (const auto expert : std::views::keys(*charged)) {
-      if (!held.contains(expert)) return adopt(expert, stop).transform(done);
+      if (held.contains(expert)) continue;
+      TRY(adopt(expert, stop));
+      return true;
     }
     if (clock_now() < save_at_) return false;
     const auto began = clock_now();
@@ -136,7 +139,7 @@ class ExpertHost {
     const auto& layer = layers_.of(expert);
     const auto& grid = campaign_.graph.layers[layer.index].spec.grid;
     auto prefix = expert - layer.first;
-    for (auto sides = grid.size(); sides > (grid.size() > 1 ? 1 : 0); --sides) {
+    for (auto sides = grid.size(); sides > (grid.size() > 1 ? 1U : 0U); --sides) {
       prefix /= grid[sides - 1];
       const auto name = prefix_name(layer, sides - 1, prefix);
       if (!announced_.contains(name)) TRY(aside_.links().node().announce(name));

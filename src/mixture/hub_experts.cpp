@@ -41,7 +41,7 @@ Result<std::shared_ptr<HubExperts>> HubExperts::open(const Campaign& campaign, c
   const bool first_time = !path_exists(folder) && chain.round() == RoundIndex();
   TRY(make_folder(folder));
   TRY(make_folder(scratch));
-  const std::shared_ptr<HubExperts> self(new HubExperts(campaign, key, chain.scope(), folder, scratch, Time::max()));
+  std::shared_ptr<HubExperts> self(new HubExperts(campaign, key, chain.scope(), folder, scratch, Time::max()));
   std::uint64_t lacking = 0;
   for (std::uint32_t expert = 0; expert < self->layers_.count(); ++expert) {
     if (TRY(self->take_up(expert))) continue;

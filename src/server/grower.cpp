@@ -16,8 +16,10 @@ constexpr std::uint64_t most_folder_bytes = 100'000'000'000;
 
 Result<std::vector<SwapDetails>> swaps_in(const CampaignFolder& folder) {
   auto ledger = TRY(LedgerDb::open(folder.ledger_path(), Database::Mode::read));
+  const auto entries = TRY(ledger.entries_of(EntryKind::swap));
   std::vector<SwapDetails> swaps;
-  for (const auto entries = TRY(ledger.entries_of(EntryKind::swap)); const auto& entry : entries)
+  swaps.reserve(entries.size());
+  for (const auto& entry : entries)
     swaps.push_back(TRY(parse_details<SwapDetails>(entry, TRY(ledger.details(entry.index)))));
   return swaps;
 }
@@ -68,8 +70,8 @@ void Grower::advance(bool full) {
     return clock_now() > each.second.heard + silence_time && !std::ranges::contains(whole_, each.first);
   });
   if (whole_.empty() || hub_.is_swapping()) return;
-  if (recording_) {
-    auto [number, message] = *std::exchange(recording_, std::nullopt);
+  if (auto recording = std::exchange(recording_, std::nullopt)) {
+    auto& [number, message] = *recording;
     const bool recorded = hub_.chain().swap().number() == number;
     return conclude(recorded, recorded ? std::move(message) : "the base has changed meanwhile.");
   }

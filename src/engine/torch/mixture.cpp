@@ -7,6 +7,7 @@
 #include <torch/csrc/autograd/custom_function.h>
 
 #include <map>
+#include <ranges>
 
 #include "engine/beam.h"
 #include "engine/torch/devices.h"
@@ -121,8 +122,7 @@ class MixtureRun {
     auto sums = at::zeros(chosen.sizes(), scores.options());
     auto rest = chosen.clamp_min(0);
     auto end = scores.size(1);
-    for (auto side = layer_.spec.grid.rbegin(); side != layer_.spec.grid.rend(); ++side) {
-      const std::int64_t points = *side;
+    for (const std::int64_t points : std::views::reverse(layer_.spec.grid)) {
       end -= points;
       sums = sums.add(scores.gather(1, rest.remainder(points).add(end)));
       rest = rest.div(points, "floor");

@@ -82,6 +82,18 @@ TEST(ExpertGraphs, WhatCannotBeAMixtureSaysWhy) {
   EXPECT_THAT(verdict([](auto& all, auto&) { all.releases.every = 2; }), HasSubstr("only the newest"));
 }
 
+void expect_even_shares(const std::map<std::uint64_t, ChargeWish>& hosts, std::size_t experts, std::uint64_t seed) {
+  std::size_t room = 0;
+  std::size_t held = 0;
+  for (const auto& wish : std::views::values(hosts)) room += wish.capacity, held += wish.held.size();
+  EXPECT_EQ(held, std::min<std::size_t>(room, experts)) << seed;
+  std::size_t most = 0;
+  for (const auto& wish : std::views::values(hosts)) most = std::max(most, wish.held.size());
+  std::size_t with_less = 0;
+  for (const auto& wish : std::views::values(hosts)) with_less += std::min<std::size_t>(wish.capacity, most - 1);
+  EXPECT_LT(with_less, experts) << seed;
+}
+
 TEST(Charges, HostsThatComeAndGoEndWithEvenSharesAndNeverShareAnExpert) {
   const ExpertLayers layers(build_graph(mixture_manifest().model));
   for (std::uint64_t seed = 0; seed < 200; ++seed) {
@@ -104,15 +116,7 @@ TEST(Charges, HostsThatComeAndGoEndWithEvenSharesAndNeverShareAnExpert) {
       if (turn < 40 && random.below(8) == 0 && !hosts.empty()) hosts.erase(hosts.begin());
       for (const auto host : std::views::keys(hosts)) ask(host, turn < 40 && random.below(2) == 0);
     }
-    std::size_t room = 0;
-    std::size_t held = 0;
-    for (const auto& wish : std::views::values(hosts)) room += wish.capacity, held += wish.held.size();
-    EXPECT_EQ(held, std::min<std::size_t>(room, layers.count())) << seed;
-    std::size_t most = 0;
-    for (const auto& wish : std::views::values(hosts)) most = std::max(most, wish.held.size());
-    std::size_t with_less = 0;
-    for (const auto& wish : std::views::values(hosts)) with_less += std::min<std::size_t>(wish.capacity, most - 1);
-    EXPECT_LT(with_less, layers.count()) << seed;
+    expect_even_shares(hosts, layers.count(), seed);
   }
 }
 
@@ -137,7 +141,7 @@ TEST(HubExperts, OnlyItsHostSavesAnExpertAndOnlyWholeFiniteAndLaterWeights) {
   const auto next_key = test_key(9);
   auto hub = must(HubExperts::open(campaign, key, Chain(campaign), folder, scratch.path()));
   must(hub->handle_charge(host_of(1), body_in(request_with(PeerRoute::charge, ChargeWish{1})), {}, false));
-  const auto keep = [&](std::uint64_t host, std::uint64_t steps, std::vector<float> values, BlobHash hash = {}) {
+  const auto keep = [&](std::uint64_t host, std::uint64_t steps, const std::vector<float>& values, BlobHash hash = {}) {
     auto request = request_with(
         PeerRoute::keep, ExpertNote{.steps = steps, .hash = hash == BlobHash() ? hash_of(bytes_of(values)) : hash});
     append(request, bytes_of(values));

@@ -130,6 +130,7 @@ def test_what_cannot_reach_hosts_says_why(place):
     assert "only by peer links" in place.refusal(
         2, "join", hub.link, "--yes", "--peer-links", "off", "--invite", invite(place, hub)
     )
+    assert "8 experts with 8,576 parameters. Calls to them take 164 kB" in place.run("check", "campaign.toml")
     place.run("train", "campaign.toml", "--out", "whole")
     assert "mix.1.experts.3.up.weight" in weights_in(place, "whole")
 

@@ -92,6 +92,8 @@ def test_what_a_tree_cannot_take_says_why(place):
     hub = planted(place, trust={"admission": "invite"})
     good = train_expert(place, "sums.txt", 10, "good")
     (place.folder / "brief.txt").write_text(sums(0, 500))
+    (place.folder / "empty.txt").touch()
+    assert "has no text" in place.refusal(2, "expert", "route", hub.link, "--data", "empty.txt")
     assert "is a new niche" in add(place, hub, good, "sums")[1]
     assert "needs at least 2" in add(place, hub, good, "sums", "--data", "brief.txt")[1]
     assert "by invitation" in add(place, hub, good, "sums", "--data", "sums.txt")[1]

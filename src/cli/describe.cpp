@@ -5,10 +5,28 @@
 #include "cli/output.h"
 #include "privacy/accountant.h"
 #include "protocol/traffic.h"
+#include "spec/experts.h"
 #include "unit/cost.h"
 
 namespace potluck {
 namespace {
+
+std::string say_hosted(const Campaign& campaign) {
+  const ExpertLayers layers(campaign.graph);
+  const auto context = campaign.graph.model.context;
+  std::uint64_t parameters = 0;
+  std::uint64_t values = 0;
+  for (const auto& layer : layers.all()) {
+    const auto& own = campaign.graph.layers[layer.index];
+    const std::uint64_t rows = own.shape.form == Shape::Form::sequence && !layer.takes_sequences() ? context : 1;
+    parameters += layer.count * layer.expert->size();
+    // Forward an input goes and an output comes. Backward both go, and one of the input's size comes.
+    values += rows * own.spec.top * (3 * layer.input_values(context) + 2 * layer.output_values(context));
+  }
+  return format_text("{} with {} parameters. Calls to them take {} a batch, beside all traffic and time below",
+                     say_count(layers.count(), "expert"), say_count(parameters),
+                     say_bytes(sizeof(float) * values * campaign.manifest.training.batch));
+}
 
 std::string say_sizes(const Graph& graph) {
   const auto& model = graph.model;
@@ -114,6 +132,7 @@ void describe_campaign(const Campaign& campaign) {
   print_line("Campaign " + printable(manifest.name));
   print_row("model", format_text("{} with {} parameters ({}): {}", name_of(graph.model.family), say_count(graph.size()),
                                  say_bytes(cost.weights), say_sizes(graph)));
+  if (graph.model.hosted) print_row("hosted", say_hosted(campaign));
   if (manifest.base || graph.size(TensorKind::frozen) > 0) print_row("start", say_start(campaign));
   print_row("data", say_data(manifest));
   if (data.is_local()) print_privacy(manifest);

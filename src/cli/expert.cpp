@@ -45,6 +45,7 @@ Result<> show_routes(const NicheTree& tree, std::span<const std::string> data, c
     return {};
   };
   TRY(each_text(data, take, stop));
+  if (total == 0 && rest.empty()) return fail(Cause::input, "--data has no text.");
   if (total == 0) TRY(route(runs_in(rest)));
   std::vector<std::pair<std::string, std::uint64_t>> sorted(std::from_range, counts);
   std::ranges::stable_sort(sorted, std::greater(), [](const auto& each) { return each.second; });

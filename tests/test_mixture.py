@@ -79,7 +79,8 @@ def test_a_step_through_hosts_is_the_step_of_the_whole_model_and_the_export_is_w
 
 
 def test_training_outlasts_its_hosts_and_its_hub_and_orphans_keep_what_they_had_learnt(place):
-    hub = hosting_hub(place, rounds=100_000, warmup=0)
+    # The rate never falls in so long a campaign, and at the usual one a round's loss may leap.
+    hub = hosting_hub(place, rounds=100_000, warmup=0, learning_rate=0.002)
     volunteers = [join(place, hub, name) for name in ("one", "two")]
     first = start_host(place, hub, "first")
     await_experts([first], 8)

@@ -136,6 +136,14 @@ def test_init_takes_the_kind_of_model_from_the_flags_or_the_base(place):
     assert "--set" in place.refusal(2, "init", "e", "--template", "mlp", "--data", "shapes.csv")
 
 
+def test_init_fits_a_fine_tune_to_a_small_text_and_does_not_repeat_it_a_hundred_times(place):
+    place.run("train", place.campaign(), "--out", "words")
+    place.run("init", "new", "--data", "text.txt", "--from", "words")
+    goal = tomllib.loads((place.folder / "new/campaign.toml").read_text())["goal"]
+    assert 3 < goal["tokens"] / len(place.text) < 5
+    assert re.search(r"for 1[01] rounds", place.run("check", "new"))
+
+
 def test_a_request_and_its_reply_are_a_conversation(place):
     pairs = [(f"Say\n\n{i}", str(i)) for i in range(40)]
     forms = {

@@ -11,6 +11,8 @@ namespace {
 // More text than this for each parameter is better spent on a larger model (Hoffmann et al., 2022).
 constexpr std::uint64_t tokens_per_parameter = 20;
 constexpr std::uint64_t fewest_rounds = 10;
+constexpr std::uint64_t steps_worth_a_unit = 10;
+constexpr std::uint64_t smallest_batch = 4;
 
 std::uint64_t fitting_rounds(const Campaign& campaign) {
   const auto& manifest = campaign.manifest;
@@ -19,6 +21,23 @@ std::uint64_t fitting_rounds(const Campaign& campaign) {
     rounds = std::min(rounds, tokens_per_parameter * campaign.graph.size() / manifest.tokens_per_round());
   }
   return std::max(fewest_rounds, rounds);
+}
+
+// Ten rounds of a template's units would pass over a small corpus so often that a trained model learnt it by heart.
+bool shrink_units(Draft& draft, const Manifest& manifest) {
+  const auto& training = manifest.training;
+  if (!manifest.base || !manifest.goal.tokens || manifest.goal.rounds >= fewest_rounds) return false;
+  if (training.rule != Rule::local) return false;
+  const auto samples = std::uint64_t{training.batch} * training.local_steps * *manifest.goal.tokens /
+                       (fewest_rounds * manifest.tokens_per_round());
+  const auto batch = std::min<std::uint64_t>(std::max(samples / steps_worth_a_unit, smallest_batch), training.batch);
+  draft.set("training", "batch", std::to_string(batch));
+  draft.set("training", "local_steps", std::to_string(std::max<std::uint64_t>(samples / batch, 1)));
+  return true;
+}
+
+bool sets_any(const InitChoices& choices, std::string_view prefix) {
+  return std::ranges::any_of(choices.settings, [&](const auto& each) { return each.starts_with(prefix); });
 }
 
 // An absolute path that is outside the folder stays right if the folder moves.
@@ -108,9 +127,11 @@ Result<fs::path> write_campaign_file(InitChoices choices, const std::stop_token&
       base->reading.encoding.classes == manifest.data.encoding.classes && choices.label.empty()) {
     draft.remove("model", std::to_array<std::string_view>({"new_head"}));
   }
-  if (std::ranges::none_of(choices.settings, [](const auto& each) { return each.starts_with("goal."); })) {
+  if (!sets_any(choices, "goal.")) {
+    const bool sized = sets_any(choices, "training.batch=") || sets_any(choices, "training.local_steps=");
+    if (!sized && shrink_units(draft, manifest)) campaign = TRY(draft.try_out(stop, choices.proxy));
     // Not in rounds, whose size follows the crowd.
-    const auto tokens = fitting_rounds(*campaign) * manifest.tokens_per_round();
+    const auto tokens = fitting_rounds(*campaign) * campaign->manifest.tokens_per_round();
     draft.set("goal", "tokens", format_text("{}  # or epochs, rounds, loss, accuracy", tokens), "epochs");
   }
   for (auto& file : choices.data) file = seen_from(folder, file);

@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.28)
+cmake_minimum_required(VERSION 4.0)
 project(potluck LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 23)
@@ -7,10 +7,24 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 set(POTLUCK_TEST_PREFIX "" CACHE PATH "Where the test libraries are. Without it, no tests are built.")
+set(POTLUCK_SANITIZERS "" CACHE STRING "As -fsanitize takes them.")
+
+# Headers are most of what a file costs, so a folder's files are compiled in batches.
+option(CMAKE_UNITY_BUILD "Compile files in batches" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+set(CMAKE_UNITY_BUILD_RELOCATABLE ON)
 
 # A fused multiply-add rounds once where two operations round twice, and steps must have the same bits everywhere.
 add_compile_options(-ffp-contract=off -fno-math-errno)
-add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers -Werror)
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers)
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)  # it takes a batched file for a header
+if(POTLUCK_SANITIZERS)
+  # GCC's warnings are unreliable in instrumented code.
+  add_compile_options(-fsanitize=${POTLUCK_SANITIZERS} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -O1 -g1 -w)
+  add_link_options(-fsanitize=${POTLUCK_SANITIZERS})
+else()
+  add_compile_options(-Werror)
+endif()
 include_directories(src)
 
 find_package(Threads REQUIRED)
@@ -50,6 +64,8 @@ potluck_folder(image reader PNG::PNG JPEG::JPEG)
 potluck_folder(data spec chat image)
 potluck_folder(weights data)
 potluck_folder(codec weights hwy::hwy)
+# Highway includes these again for each instruction set.
+set_source_files_properties(src/codec/kernels_vector.cpp src/codec/matrix_vector.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 potluck_folder(update codec)
 potluck_folder(protocol codec)
 potluck_folder(store base SQLite3::SQLite3)

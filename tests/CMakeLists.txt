@@ -13,6 +13,11 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*_test.cpp)
 add_executable(potluck-tests cpp/main.cpp ${sources})
 target_compile_options(potluck-tests PRIVATE -O0 -Wno-sign-compare)
 target_link_libraries(potluck-tests PRIVATE sim experts engine_cpu GTest::gtest GTest::gmock ${RAPIDCHECK})
+if(POTLUCK_SANITIZERS)
+  # Beside the plain build's programs, which the tests start.
+  cmake_path(GET CMAKE_BINARY_DIR FILENAME name)
+  set_target_properties(potluck-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/.. SUFFIX -${name})
+endif()
 
 add_executable(engine-probe cpp/engine_probe.cpp)
 target_link_libraries(engine-probe PRIVATE engine_torch weights)

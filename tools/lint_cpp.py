@@ -1,6 +1,7 @@
 """Runs clang-format and clang-tidy on all the C++. With --format, only rewrites files with clang-format.
 
-A file that passed clang-tidy is not checked again until it, a header that it includes, its flags or the checks change.
+clang-tidy takes files in the batches of the build. One that passed is not checked again until a file that it
+includes, its flags or the checks change.
 """
 
 import functools
@@ -71,7 +72,7 @@ def precompiled(flags: tuple[str, ...], headers: tuple[str, ...], scratch: Path)
 def parsed_once(unit: dict[str, str], scratch: Path) -> Path:
     """Parsing the same libraries again is half of clang-tidy's time. The build still finds a missing include."""
     compiler, *flags = shlex.split(unit["command"])
-    tests = unit["file"].endswith("_test.cpp") and Path(unit["file"]).is_relative_to(ROOT / "tests")
+    tests = "potluck-tests.dir" in unit["output"]
     shared = [flag for flag in flags if flag.startswith(("-std=", "-O", "-f", "-m", "-pthread"))]
     if tests:
         shared += ["-isystem", f"{cmake_setting('POTLUCK_TEST_PREFIX')}/include"]
@@ -113,7 +114,7 @@ def main() -> int:
     version = output_of("clang-tidy", "--version").partition("Host CPU")[0]
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failed = [*pool.map(functools.partial(tidy, version=version, scratch=Path(scratch)), units)].count(False)
-    print(f"clang-tidy: {len(units) - failed} of {len(units)} files pass")
+    print(f"clang-tidy: {len(units) - failed} of {len(units)} units pass")
     return 0 if formatted and not failed else 1
 
 

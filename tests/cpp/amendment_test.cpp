@@ -4,7 +4,7 @@
 #include "hub_rig.h"
 #include "protocol/amendments.h"
 
-namespace potluck {
+namespace potluck::amendment_test {
 namespace {
 
 using testing::HasSubstr;
@@ -117,4 +117,4 @@ TEST_F(Amending, WaitsForTheOpenRoundAndLosesNoneOfIt) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::amendment_test

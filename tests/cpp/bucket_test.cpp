@@ -3,7 +3,7 @@
 #include "expect.h"
 #include "volunteer/backoff.h"
 
-namespace potluck {
+namespace potluck::bucket_test {
 namespace {
 
 // The worked example in Amazon's "Authenticating Requests: Using Query Parameters", with its made-up keys.
@@ -39,4 +39,4 @@ TEST(Backoff, AWaitThatTheHubNamesIsKeptAndSpreadALittle) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::bucket_test

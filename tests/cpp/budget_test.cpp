@@ -8,7 +8,7 @@
 #include "spec/training_keys.h"
 #include "unit/fit_budgets.h"
 
-namespace potluck {
+namespace potluck::budget_test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -210,4 +210,4 @@ TEST(FreeMemory, IsTheLeastThatTheMachineAndEachGroupAboveHaveLeft) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::budget_test

@@ -4,7 +4,7 @@
 #include "ledger/ledger_db.h"
 #include "update/stepper.h"
 
-namespace potluck {
+namespace potluck::bulk_test {
 namespace {
 
 std::uint64_t mapped_kilobytes() {
@@ -106,4 +106,4 @@ TEST(Migration, AStepThatFailsChangesNothingAndALaterFormatIsRefused) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::bulk_test

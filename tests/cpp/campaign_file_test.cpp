@@ -4,7 +4,7 @@
 #include "fixtures.h"
 #include "spec/needs.h"
 
-namespace potluck {
+namespace potluck::campaign_file_test {
 namespace {
 
 Result<Manifest> manifest_of(const std::string& tables) {
@@ -87,4 +87,4 @@ TEST(Manifest, AnythingThatThisVersionCannotHonourIsRefused) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::campaign_file_test

@@ -10,7 +10,7 @@
 #include "spec/codec_choice.h"
 #include "update/stepper.h"
 
-namespace potluck {
+namespace potluck::codec_memory_test {
 namespace {
 
 using Values = std::valarray<double>;
@@ -255,4 +255,4 @@ TEST(CodecChoice, DefaultsFitAndWhatCannotWorkIsBlamedOnItsKey) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::codec_memory_test

@@ -8,7 +8,7 @@
 #include "codec/payload.h"
 #include "fixtures.h"
 
-namespace potluck {
+namespace potluck::codec_test {
 namespace {
 
 // What real updates look like, and what they look like when something is wrong: ties, zeros, huge and subnormal values.
@@ -278,4 +278,4 @@ TEST_F(Payloads, AChangedByteFailsTheCheckEvenUnderAFreshHash) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::codec_test

@@ -7,7 +7,7 @@
 #include "hub_rig.h"
 #include "unit/unit_runner.h"
 
-namespace potluck {
+namespace potluck::elastic_test {
 namespace {
 
 using std::chrono::seconds;
@@ -271,4 +271,4 @@ TEST_F(TwoMachines, AVolunteerCannotEnlargeItsUnit) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::elastic_test

@@ -12,7 +12,7 @@
 #include "engine/cpu/softmax.h"
 #include "fixtures.h"
 
-namespace potluck::cpu {
+namespace potluck::cpu::engine_kernels_test {
 namespace {
 
 class EngineKernels : public testing::TestWithParam<std::int64_t> {
@@ -262,4 +262,4 @@ TEST(OwnKernels, RefuseABatchThatWouldTakeThemOutOfBounds) {
 }
 
 }  // namespace
-}  // namespace potluck::cpu
+}  // namespace potluck::cpu::engine_kernels_test

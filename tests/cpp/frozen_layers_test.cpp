@@ -4,7 +4,7 @@
 
 #include "expect.h"
 
-namespace potluck {
+namespace potluck::frozen_layers_test {
 namespace {
 
 ModelSpec model_of(Family family, std::uint32_t layers) {
@@ -139,4 +139,4 @@ TEST(FrozenLayers, SeedDecidesTheOrder) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::frozen_layers_test

@@ -4,7 +4,7 @@
 #include "unit/writer.h"
 #include "update/stepper.h"
 
-namespace potluck {
+namespace potluck::graph_test {
 namespace {
 
 using testing::AllOf;
@@ -167,4 +167,4 @@ TEST(Sampling, TopPKeepsTheFewestTokensThatReachIt) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::graph_test

@@ -1,6 +1,6 @@
 #include "hub_rig.h"
 
-namespace potluck {
+namespace potluck::hub_test {
 namespace {
 
 using std::chrono::seconds;
@@ -208,4 +208,4 @@ TEST(Hub, ADownloadPinsItsCheckpointButNotForEver) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::hub_test

@@ -2,7 +2,7 @@
 #include "ledger/replay.h"
 #include "ledger/trail.h"
 
-namespace potluck {
+namespace potluck::ledger_test {
 namespace {
 
 TEST(Chain, RefusesWhatTheHubMayNotDoEvenWhenItSigns) {
@@ -102,4 +102,4 @@ TEST(Replay, CatchesAStepThatItsContributionsDoNotGive) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::ledger_test

@@ -3,7 +3,7 @@
 #include "net/address.h"
 #include "net/byte_range.h"
 
-namespace potluck {
+namespace potluck::net_test {
 namespace {
 
 TEST(ByteRange, FollowsTheStandardAndIgnoresWhatItCannotServe) {
@@ -37,4 +37,4 @@ TEST(Link, IsReadAsPeoplePasteIt) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::net_test

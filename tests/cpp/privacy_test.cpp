@@ -9,7 +9,7 @@
 #include "privacy/shamir.h"
 #include "volunteer/attendance.h"
 
-namespace potluck {
+namespace potluck::privacy_test {
 namespace {
 
 TEST(Shamir, AnyThresholdOfSharesGivesTheSecretAndFewerDoNot) {
@@ -183,4 +183,4 @@ TEST(PrivacyKeys, WhatWouldBreakAPromiseIsRefused) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::privacy_test

@@ -8,7 +8,7 @@
 #include "expect.h"
 #include "net/pulse.h"
 
-namespace potluck {
+namespace potluck::proxy_test {
 namespace {
 
 using Variables = std::map<std::string, std::string>;
@@ -128,4 +128,4 @@ TEST(Pulse, OnlyAPeerThatOwesAnAnswerIsGivenUp) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::proxy_test

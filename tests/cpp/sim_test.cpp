@@ -3,7 +3,7 @@
 #include "fixtures.h"
 #include "sim/simulation.h"
 
-namespace potluck {
+namespace potluck::sim_test {
 namespace {
 
 using std::chrono::seconds;
@@ -75,4 +75,4 @@ TEST(Simulation, TwoThousandVolunteersShareACampaign) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::sim_test

@@ -4,7 +4,7 @@
 #include "codec/payload.h"
 #include "fixtures.h"
 
-namespace potluck {
+namespace potluck::subset_test {
 namespace {
 
 // Two slices, and tensors that end in short chunks.
@@ -112,4 +112,4 @@ TEST(Subset, BytesOfAnotherLengthDoNotDecodeAndAnyOthersAreHarmless) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::subset_test

@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "fixtures.h"
 
-namespace potluck {
+namespace potluck::text_test {
 namespace {
 
 using namespace std::string_view_literals;
@@ -41,4 +41,4 @@ TEST(Philox, MatchesItsPublishedAnswers) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::text_test

@@ -6,7 +6,7 @@
 #include "update/matrix.h"
 #include "update/stepper.h"
 
-namespace potluck {
+namespace potluck::update_test {
 namespace {
 
 std::vector<float> mean_of(const Merge& merge, const PayloadFormat& format) {
@@ -113,4 +113,4 @@ TEST(Schedule, RisesInALineThenFallsAlongACosine) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::update_test

@@ -3,7 +3,7 @@
 #include "fixtures.h"
 #include "protocol/messages.h"
 
-namespace potluck {
+namespace potluck::vectors_test {
 namespace {
 
 struct Vectors : testing::Test {
@@ -43,4 +43,4 @@ TEST_F(Vectors, WeightsAndPayloadsAreAsPublished) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::vectors_test

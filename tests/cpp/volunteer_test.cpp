@@ -2,7 +2,7 @@
 
 #include "hub_rig.h"
 
-namespace potluck {
+namespace potluck::volunteer_test {
 namespace {
 
 using std::chrono::seconds;
@@ -231,4 +231,4 @@ TEST_F(ElasticVolunteerStory, AUnitWhoseStepWasHeldUpIsChangedForOneThatFitsTheT
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::volunteer_test

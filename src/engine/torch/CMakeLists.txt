@@ -30,6 +30,10 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   file(GLOB kernels CONFIGURE_DEPENDS ../cpu/*.cpp)
   add_library(engine_cpu STATIC ${kernels})
   target_compile_options(engine_cpu PRIVATE -O3)
+  # Highway includes these again for each instruction set.
+  set(vectorised activations elements norms products softmax)
+  list(TRANSFORM vectorised REPLACE ".+" "../cpu/\\0.cpp")
+  set_source_files_properties(${vectorised} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   # These instruction sets add nothing that the kernels use to the one below them.
   target_compile_definitions(engine_cpu PRIVATE "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX10_2)")
   target_link_libraries(engine_cpu PUBLIC engine hwy::hwy PRIVATE OpenMP::OpenMP_CXX)

@@ -3,7 +3,7 @@
 #include "chat/limits.h"
 #include "expect.h"
 
-namespace potluck {
+namespace potluck::chat_format_test {
 namespace {
 
 ChatFormat format_of(Specials specials, std::string_view jinja = "") {
@@ -80,4 +80,4 @@ TEST(ChatFormat, FormatThatCannotTeachRepliesIsRefused) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::chat_format_test

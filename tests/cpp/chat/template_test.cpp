@@ -4,7 +4,7 @@
 
 #include "expect.h"
 
-namespace potluck::jinja {
+namespace potluck::jinja::template_test {
 namespace {
 
 // What it writes, or else its error.
@@ -123,4 +123,4 @@ TEST(Template, JumbledTemplatesEndInTextOrAnError) {
 }
 
 }  // namespace
-}  // namespace potluck::jinja
+}  // namespace potluck::jinja::template_test

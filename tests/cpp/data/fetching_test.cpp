@@ -7,7 +7,7 @@
 #include "expect.h"
 #include "hub/slots.h"
 
-namespace potluck {
+namespace potluck::fetching_test {
 namespace {
 
 constexpr std::uint64_t sample_bytes = 130;
@@ -123,4 +123,4 @@ TEST(Fetching, TheShelfDropsWhatWasUsedLongestAgoAlsoAfterARestart) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::fetching_test

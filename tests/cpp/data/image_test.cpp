@@ -5,7 +5,7 @@
 #include "data/records.h"
 #include "expect.h"
 
-namespace potluck {
+namespace potluck::image_test {
 namespace {
 
 using testing::AllOf;
@@ -288,4 +288,4 @@ TEST(ImageBatch, ViewsHaveTheSameBitsOnEveryMachine) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::image_test

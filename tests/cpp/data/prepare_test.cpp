@@ -5,7 +5,7 @@
 #include "data/holdout.h"
 #include "kitchen.h"
 
-namespace potluck {
+namespace potluck::prepare_test {
 namespace {
 
 constexpr std::string_view one_file = "train = ['a.txt']\n";
@@ -198,4 +198,4 @@ TEST(Holdout, EachClassGivesItsShareFromAllOverAndKeepsOne) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::prepare_test

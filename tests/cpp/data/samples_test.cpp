@@ -6,7 +6,7 @@
 #include "kitchen.h"
 #include "store/blob_store.h"
 
-namespace potluck {
+namespace potluck::samples_test {
 namespace {
 
 constexpr std::string_view mlp = "[model]\nfamily = 'mlp'\n";
@@ -265,4 +265,4 @@ TEST(Samples, ANewTextThatIsShortOfAWindowGetsAShorterOne) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::samples_test

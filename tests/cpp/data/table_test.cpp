@@ -4,7 +4,7 @@
 #include "expect.h"
 #include "reader/cells.h"
 
-namespace potluck {
+namespace potluck::table_test {
 namespace {
 
 using testing::AllOf;
@@ -212,4 +212,4 @@ TEST(Table, BreastCancerDataHasNoHeaderAndAnId) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::table_test

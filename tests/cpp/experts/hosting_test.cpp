@@ -5,7 +5,7 @@
 #include "fixtures.h"
 #include "mesh/allowance.h"
 
-namespace potluck {
+namespace potluck::hosting_test {
 namespace {
 
 VolunteerKey key_of(std::uint64_t who) { return {{static_cast<std::uint8_t>(who)}}; }
@@ -105,4 +105,4 @@ TEST(Allowance, NoKeyGetsMoreThanHalfAndBytesComeBack) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::hosting_test

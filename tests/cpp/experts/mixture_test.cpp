@@ -8,7 +8,7 @@
 #include "fixtures.h"
 #include "mixture/hub_experts.h"
 
-namespace potluck {
+namespace potluck::mixture_test {
 namespace {
 
 using std::chrono::seconds;
@@ -208,4 +208,4 @@ TEST(ExpertServer, CallsThatWaitTogetherGetTheirOwnAnswersAndMakeOneStep) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::mixture_test

@@ -3,7 +3,7 @@
 #include "experts/split_model.h"
 #include "fixtures.h"
 
-namespace potluck {
+namespace potluck::pipeline_test {
 namespace {
 
 VolunteerKey key_of(std::size_t who) { return {{static_cast<std::uint8_t>(who)}}; }
@@ -170,4 +170,4 @@ TEST(Pipeline, WithoutASoundHostForABlockItSaysWhich) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::pipeline_test

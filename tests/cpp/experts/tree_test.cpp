@@ -2,7 +2,7 @@
 #include "store/blob_store.h"
 #include "tree/judge.h"
 
-namespace potluck {
+namespace potluck::tree_test {
 namespace {
 
 // Words drawn from these.
@@ -111,4 +111,4 @@ TEST_F(Garden, GarbledOffersAndBranchesAreRefusedOrReadWithinTheirBytes) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::tree_test

@@ -5,7 +5,7 @@
 #include "expect.h"
 #include "image_files.h"
 
-namespace potluck {
+namespace potluck::decode_test {
 namespace {
 
 using namespace std::string_literals;
@@ -164,4 +164,4 @@ TEST(Fit, ResizingGivesThePixelsOfPillow) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::decode_test

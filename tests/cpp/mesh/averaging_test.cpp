@@ -5,7 +5,7 @@
 #include "mesh/collector.h"
 #include "mesh/digest.h"
 
-namespace potluck {
+namespace potluck::averaging_test {
 namespace {
 
 VolunteerKey key_of(std::uint8_t who) { return test_key(who).public_key<VolunteerKey>(); }
@@ -300,4 +300,4 @@ TEST(Digest, PassesFromHandToHandAtAnyByte) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::averaging_test

@@ -2,7 +2,7 @@
 
 #include "expect.h"
 
-namespace potluck {
+namespace potluck::tracker_test {
 namespace {
 
 class Tracking : public testing::Test {
@@ -47,4 +47,4 @@ TEST_F(Tracking, TheHubIsTheLastResort) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::tracker_test

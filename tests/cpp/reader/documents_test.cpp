@@ -8,7 +8,7 @@
 #include "reader/limits.h"
 #include "reader/rows.h"
 
-namespace potluck {
+namespace potluck::documents_test {
 namespace {
 
 using testing::AllOf;
@@ -153,4 +153,4 @@ TEST(Csv, EveryFileOfTheSpectrumGivesItsRows) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::documents_test

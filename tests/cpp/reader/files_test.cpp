@@ -8,7 +8,7 @@
 #include "reader/paths.h"
 #include "reader/text_stream.h"
 
-namespace potluck {
+namespace potluck::files_test {
 namespace {
 
 using namespace std::string_literals;
@@ -135,4 +135,4 @@ TEST(TextDecoder, TheTextIsTheSameWhereverThePiecesAreCut) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::files_test

@@ -11,7 +11,7 @@
 #include "tokenizer/limits.h"
 #include "tokenizer/word_counts.h"
 
-namespace potluck {
+namespace potluck::tokenizer_test {
 namespace {
 
 using testing::ElementsAre;
@@ -243,4 +243,4 @@ TEST(TrainedTokenizer, TextWithNoSpacesIsSampledFairlyInBoundedMemory) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::tokenizer_test

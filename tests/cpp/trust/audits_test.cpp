@@ -3,7 +3,7 @@
 #include "trust/crowd_rig.h"
 #include "trust/examiner.h"
 
-namespace potluck {
+namespace potluck::audits_test {
 namespace {
 
 using std::chrono::seconds;
@@ -265,4 +265,4 @@ TEST(Registration, PastTheRateANewKeyPaysWithWorkAndAKnownOneDoesNot) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::audits_test

@@ -1,7 +1,7 @@
 #include "crowd_rig.h"
 #include "trust/deputy.h"
 
-namespace potluck {
+namespace potluck::delegation_test {
 namespace {
 
 using std::chrono::seconds;
@@ -137,4 +137,4 @@ TEST(DelegatedEvaluation, AHubWithoutAnEngineAsksATrustedVolunteer) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::delegation_test

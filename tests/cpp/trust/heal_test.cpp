@@ -1,7 +1,7 @@
 #include "sim/simulation.h"
 #include "trust/crowd_rig.h"
 
-namespace potluck {
+namespace potluck::heal_test {
 namespace {
 
 using std::chrono::seconds;
@@ -183,4 +183,4 @@ TEST(Simulation, AmongFaultsACheatIsBannedNobodyElseIsAndAllFollowTheHeal) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::heal_test

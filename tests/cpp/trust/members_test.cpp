@@ -1,7 +1,7 @@
 #include "protocol/sealed.h"
 #include "trust/crowd_rig.h"
 
-namespace potluck {
+namespace potluck::members_test {
 namespace {
 
 Order about(Action action, std::uint8_t who) { return {.action = action, .key = key_of(who)}; }
@@ -122,4 +122,4 @@ TEST(Sealing, OnlyTheTwoEndsCanReadAndNoResponseServesTwice) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::members_test

@@ -4,7 +4,7 @@
 #include "update/merge.h"
 #include "update/robust.h"
 
-namespace potluck {
+namespace potluck::screen_test {
 namespace {
 
 Profile profile_of(const Graph& graph, std::span<const float> values) {
@@ -121,4 +121,4 @@ TEST(RobustMerge, ThreeOfEightCannotCarryItFarFromTheOthers) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::screen_test

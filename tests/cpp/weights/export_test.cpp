@@ -1,7 +1,7 @@
 #include "exported.h"
 #include "weights/model_card.h"
 
-namespace potluck {
+namespace potluck::export_test {
 namespace {
 
 using testing::ElementsAre;
@@ -134,4 +134,4 @@ TEST(ModelCard, TheLicenceComesFromTheFrontMatterAlone) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::export_test

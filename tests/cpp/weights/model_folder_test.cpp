@@ -3,7 +3,7 @@
 #include "exported.h"
 #include "weights/tensor_files.h"
 
-namespace potluck {
+namespace potluck::model_folder_test {
 namespace {
 
 constexpr std::string_view lfs_pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n";
@@ -221,4 +221,4 @@ TEST_F(Folder, AVolunteerReadsOnlyWhatIsFrozenFromFilesNamedByHash) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::model_folder_test

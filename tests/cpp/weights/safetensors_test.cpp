@@ -7,7 +7,7 @@
 #include "weights/limits.h"
 #include "weights/streamed_file.h"
 
-namespace potluck {
+namespace potluck::safetensors_test {
 namespace {
 
 std::string file_of(std::string_view header, std::string_view data, std::optional<std::uint64_t> length = {}) {
@@ -143,4 +143,4 @@ TEST(StreamedFile, AFailureHalfwayLeavesTheOldFileAlone) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::safetensors_test

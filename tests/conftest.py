@@ -1,8 +1,11 @@
+import contextlib
 import os
+import shutil
 
+import outside
 import pytest
 
-from tools.processes import BUILD, Hub, Workspace
+from tools.processes import BUILD, ROOT, Hub, Workspace
 
 # PyTorch's optimizers look up the user's name, which a container's user may lack.
 os.environ.setdefault("USER", f"user-{os.getuid()}")
@@ -19,6 +22,7 @@ SMALL = {
 class Place(Workspace):
     def __init__(self, folder):
         super().__init__(folder)
+        self.closing = contextlib.ExitStack()
         self.text = (BUILD / "demo.txt").read_text(encoding="utf-8")[:60_000]
         (folder / "text.txt").write_text(self.text, encoding="utf-8")
 
@@ -56,8 +60,17 @@ class Place(Workspace):
 
 @pytest.fixture
 def place(tmp_path):
-    with Place(tmp_path) as place:
+    with Place(tmp_path) as place, place.closing:
         yield place
         # pytest shows this only for a test that failed.
         for process in place.processes:
             print(process.child.args, process.output[-3000:], sep="\n")
+
+
+@pytest.fixture(scope="session")
+def dist(tmp_path_factory):
+    """The packages. Tests that take them are in the group `packages`, so that one worker makes them."""
+    folder = tmp_path_factory.mktemp("dist") / "made here"
+    outside.run(ROOT / "pixiw", "run", "package", "--level", "1", "--out", folder)
+    yield folder
+    shutil.rmtree(folder)

@@ -7,44 +7,25 @@ import re
 import shlex
 import shutil
 import signal
-import subprocess
 import sys
 import tarfile
 import zipfile
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
-from pathlib import Path
 from string import Template
 from threading import Thread
 
 import pyarrow
 import pyarrow.parquet
 import pytest
+from outside import run
 
 from tools.mesh_node import MeshNode
 from tools.processes import DEDICATED, ROOT, Hub, Process, fetch
 
-# What reaches the package cache and ccache, without the compiler's flags and the rest that pixi has set.
-KEPT = r"(?i)HOME|LANG|LC_.*|XDG_.*|.*_PROXY|.*(CERT|CA_BUNDLE).*|NPM_CONFIG_.*|(CCACHE|PIXI_CACHE|RATTLER_CACHE)_DIR"
-# ccache hashes the locale, which Python may have changed in os.environ.
-GIVEN = (each.partition("=") for each in os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0"))
-OUTSIDE = {name: value for name, _, value in GIVEN if re.fullmatch(KEPT, name)} | {
-    "PATH": ":".join(each for each in os.get_exec_path() if not each.startswith(str(ROOT)))
-}
+pytestmark = pytest.mark.xdist_group("packages")
 
 GO_MODULE = "github.com/libp2p/go-libp2p"
-
-
-def run(*command, code=0, seconds=600, **settings):
-    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, env=OUTSIDE | settings, text=True, start_new_session=True, **streams) as child:
-        try:
-            output = child.communicate(timeout=seconds)[0]
-        except BaseException:
-            os.killpg(child.pid, signal.SIGTERM)  # so that ninja can stop its compilers
-            raise
-    assert child.returncode == code, output
-    return output
 
 
 def start(place, prefix, *arguments, certificates=None):
@@ -74,14 +55,6 @@ def check_peer_links(prefix):
     (program,) = prefix.rglob("libexec/potluck/potluck-mesh")
     with MeshNode(program=program) as ada, MeshNode(program=program) as bob:
         assert ada.call(bob.peer(), b"hello") == (b"hello", False)
-
-
-@pytest.fixture(scope="module")
-def dist(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dist") / "made here"
-    run(ROOT / "pixiw", "run", "package", "--level", "1", "--out", folder)
-    yield folder
-    shutil.rmtree(folder)
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ constexpr double guessed_down = 100e6 / 8;
 // Of a typical packed sum.
 constexpr double sum_bytes_per_value = 5;
 // The hub must be spared at least a third of what it would take in.
-constexpr double least_gain = 1.5;
+constexpr double least_traffic_ratio = 1.5;
 
 bool chooses_who_computes(const Manifest& manifest) {
   // Speeds are the peers' own word, by which a stranger could have everyone else sent away.
@@ -64,7 +64,7 @@ Result<> Directory::check_worth() const {
   const auto units = manifest.training.pace == Pace::fixed ? manifest.training.units_per_round : senders;
   const auto bytes = static_cast<double>(units) * averaging_.contribution_bytes;
   if (senders == 0) return fail(Cause::missing, "no volunteer with peer links is here");
-  if (bytes >= least_gain * averaging_.result_bytes) return {};
+  if (bytes >= least_traffic_ratio * averaging_.result_bytes) return {};
   return fail(Cause::missing, "a round's contributions take {}, and their sum would take about {}",
               say_bytes(static_cast<std::uint64_t>(bytes)),
               say_bytes(static_cast<std::uint64_t>(averaging_.result_bytes)));

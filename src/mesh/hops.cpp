@@ -15,12 +15,12 @@ namespace {
 constexpr unsigned most_lanes = 64;
 constexpr std::size_t small_share = 16;  // of the largest
 
-using Queue = std::vector<std::pair<std::uint32_t, std::size_t>>;  // peers and slices
+using SliceQueue = std::vector<std::pair<std::uint32_t, std::size_t>>;  // peers and slices
 
 // TCP gives a small aggregator's connection as much of a link as a large one's, which then idles and ends last. So the
 // slices of small ones are strewn among the largest's, and come at its pace.
-std::vector<Queue> fold_small(std::vector<Queue> queues) {
-  std::ranges::sort(queues, std::greater(), &Queue::size);
+std::vector<SliceQueue> fold_small(std::vector<SliceQueue> queues) {
+  std::ranges::sort(queues, std::greater(), &SliceQueue::size);
   std::mt19937 random(std::random_device{}());
   while (!queues.empty() && queues.back().size() * small_share <= queues.front().size()) {
     auto& largest = queues.front();
@@ -105,7 +105,7 @@ Result<> each_at_once(std::size_t count, const std::function<Result<>(std::size_
 
 Result<> each_slice_by_peer(std::size_t slices, const std::function<std::optional<std::uint32_t>(std::size_t)>& source,
                             const std::function<Result<>(std::uint32_t, std::size_t)>& visit, std::size_t least_lanes) {
-  std::map<std::uint32_t, Queue> by_peer;
+  std::map<std::uint32_t, SliceQueue> by_peer;
   std::size_t total = 0;
   for (std::size_t slice = 0; slice < slices; ++slice) {
     const auto peer = source(slice);
@@ -114,7 +114,7 @@ Result<> each_slice_by_peer(std::size_t slices, const std::function<std::optiona
   }
   const auto queues = fold_small({std::from_range, std::views::values(by_peer)});
   // Each gets lanes by its share of the slices. A share just over a whole number is rounded down.
-  std::vector<std::tuple<const Queue*, std::size_t, std::size_t>> lanes;
+  std::vector<std::tuple<const SliceQueue*, std::size_t, std::size_t>> lanes;
   for (const auto& queue : queues) {
     const auto depth = std::max<std::size_t>(1, (4 * least_lanes * queue.size() + 3 * total) / (4 * total));
     for (std::size_t first = 0; first < depth; ++first) lanes.emplace_back(&queue, first, depth);

@@ -22,7 +22,7 @@ namespace {
 
 constexpr Duration start_time = std::chrono::seconds(30);
 constexpr Duration restart_time = std::chrono::seconds(5);
-constexpr Duration local_time = std::chrono::seconds(10);
+constexpr Duration local_call_time = std::chrono::seconds(10);
 constexpr Duration lookup_time = std::chrono::seconds(60);
 constexpr Duration serving_time = std::chrono::hours(1);
 constexpr Duration accept_time{100};
@@ -148,7 +148,7 @@ class RunningNode final : public Node {
     return dropped_.contains(key);
   }
 
-  Result<Answer> ask(const Json& header, Duration patience = local_time, const std::stop_token& stop = {},
+  Result<Answer> ask(const Json& header, Duration patience = local_call_time, const std::stop_token& stop = {},
                      ByteView body = {}, std::uint64_t max_bytes = 0) const {
     const auto running = child();
     FrameSocket socket(TRY(connect_to(running->socket, running->process.id())), clock_now() + patience, stop);

@@ -12,7 +12,7 @@ namespace potluck {
 namespace {
 
 // More groups than are needed must save this ratio of the time.
-constexpr double least_gain = 0.01;
+constexpr double least_grouping_gain = 0.01;
 // Where each group must average for itself in place of one fast server, it takes a little over twice as long. A greater
 // loss means that some groups have only aggregators that are too weak to count.
 constexpr double most_grouping_loss = 2.5;
@@ -141,7 +141,7 @@ std::vector<GroupMembers> choose_groups(const Averaging& averaging, const Sender
   const auto consider = [&](std::size_t count, std::size_t most_senders) {
     auto groups = split_crowd(senders, loads, scheme, count, most_senders);
     const double seconds = plan_groups(averaging, senders, groups, scheme, Grain::fractions).seconds;
-    if (seconds > least_seconds * (1 - least_gain)) return;
+    if (seconds > least_seconds * (1 - least_grouping_gain)) return;
     least_seconds = seconds;
     best = std::move(groups);
   };
@@ -150,7 +150,7 @@ std::vector<GroupMembers> choose_groups(const Averaging& averaging, const Sender
   std::size_t tried = 0;
   for (const auto wanted : {needed, needed + 1, needed + needed / 4, needed + needed / 2, 2 * needed}) {
     const auto count = std::min(wanted, all.aggregators.size());
-    if (count < needed || count <= tried || least_seconds * (1 - least_gain) <= ungrouped) continue;
+    if (count < needed || count <= tried || least_seconds * (1 - least_grouping_gain) <= ungrouped) continue;
     consider(count, averaging.group_size);
     tried = count;
   }

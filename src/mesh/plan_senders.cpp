@@ -19,7 +19,7 @@ constexpr std::size_t most_searched_peers = 200;
 // Enough to weigh every set of 16 peers.
 constexpr std::size_t most_searched_loads = std::size_t{16} << 16;
 
-using Order = std::vector<std::size_t>;
+using Ranking = std::vector<std::size_t>;
 
 // Whether any fractions keep all within `seconds`.
 bool can_finish(std::span<const PeerLoad> loads, double seconds) {
@@ -93,10 +93,10 @@ class Chooser {
 
   // Those, fastest first, whose own link lets them send within `seconds` among about as many as `others`. With
   // `relieved`, also those that can only if they aggregate, and so upload less.
-  Order in_time(const Senders& others, double seconds, bool relieved) const {
+  Ranking in_time(const Senders& others, double seconds, bool relieved) const {
     const auto audience = audience_of(averaging_, others);
     const auto sharing = std::ranges::count_if(by_speed_, [&](auto i) { return others[i] && peers_[i].may_aggregate; });
-    Order order;
+    Ranking order;
     for (const auto i : by_speed_) {
       const auto load = load_of(averaging_, peers_[i], true, audience);
       const double equal = load.most / static_cast<double>(std::max<std::ptrdiff_t>(sharing, 1));
@@ -124,7 +124,7 @@ class Chooser {
   }
 
   // By speed for their cost, in which each fraction that one must aggregate to be in time counts `weight` times.
-  Order by_worth(Order order, const Senders& others, double seconds, double weight = 0) const {
+  Ranking by_worth(Ranking order, const Senders& others, double seconds, double weight = 0) const {
     const auto audience = audience_of(averaging_, others);
     auto cost = costs(others, seconds);
     for (const auto i : order) {
@@ -161,7 +161,7 @@ class Chooser {
     return false;
   }
 
-  bool reach_among(const Order& order, double seconds, std::initializer_list<double> weights) {
+  bool reach_among(const Ranking& order, double seconds, std::initializer_list<double> weights) {
     const auto fastest = enough_of(order, seconds);
     if (speed_of(fastest) * seconds < averaging_.samples) return false;
     return offer(fastest, seconds) || std::ranges::any_of(weights, [&](double weight) {
@@ -180,7 +180,7 @@ class Chooser {
 
   // Branch and bound. One more sender never shortens the best averaging, so a set that is too slow ends its branch.
   // NOLINTNEXTLINE(misc-no-recursion): no deeper than most_searched_peers
-  void search(const Order& order, std::size_t next, Senders& chosen, double speed, double speed_left) {
+  void search(const Ranking& order, std::size_t next, Senders& chosen, double speed, double speed_left) {
     for (; next < order.size() && searched_loads_ < most_searched_loads; ++next) {
       const double seconds = round_ * (1 - round_precision);
       if ((speed + speed_left) * seconds < averaging_.samples) return;
@@ -218,7 +218,7 @@ class Chooser {
   const Averaging& averaging_;
   const std::vector<Planned>& peers_;
   Scheme scheme_;
-  Order by_speed_;  // all who can compute
+  Ranking by_speed_;  // all who can compute
   Senders best_;
   double round_ = 0;  // theirs, in seconds
   std::size_t searched_loads_ = 0;

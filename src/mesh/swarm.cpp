@@ -13,7 +13,7 @@ namespace {
 
 // Below this, asking where to get it costs more time than the hub saves.
 constexpr std::uint64_t least_bytes = 256 * limits::KiB;
-constexpr std::size_t lanes = 4;
+constexpr std::size_t swarm_lanes = 4;
 constexpr Duration piece_time = std::chrono::seconds(30);
 constexpr Duration shun_time = std::chrono::minutes(1);
 constexpr Duration first_wait{25};
@@ -130,7 +130,7 @@ Result<Bytes> Swarm::take_from(const Peer& peer, const BlobHash& piece, const st
 
 Result<> Swarm::gather(const Peer& hub, std::span<const Wanted> wanted, const std::stop_token& stop) {
   Haul haul(*this, hub, wanted);
-  return each_at_once(std::clamp<std::size_t>(haul.count_open(), 1, lanes),
+  return each_at_once(std::clamp<std::size_t>(haul.count_open(), 1, swarm_lanes),
                       [&](std::size_t) { return haul.run_lane(stop); });
 }
 

@@ -213,7 +213,7 @@ void configure(Transfer& transfer) {
   transfer.set(CURLOPT_POSTFIELDS, call.post->empty() ? "" : text_of(*call.post).data());
 }
 
-void read_head(CURL* easy, HttpReply& reply) {
+void read_reply_head(CURL* easy, HttpReply& reply) {
   curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &reply.status);
   for (auto* header = curl_easy_nextheader(easy, CURLH_HEADER, -1, nullptr); header != nullptr;
        header = curl_easy_nextheader(easy, CURLH_HEADER, -1, header)) {
@@ -309,7 +309,7 @@ Result<HttpReply> HttpClient::send(const HttpCall& call, const std::stop_token& 
     return fail(Cause::unreachable, "the connection{} went dead",
                 transfer.proxy ? " to " + transfer.proxy->name() : "");
   }
-  read_head(transfer.easy.get(), transfer.reply);
+  read_reply_head(transfer.easy.get(), transfer.reply);
   if (transfer.forbidden && code != CURLE_OK) return not_public();
   if (transfer.proxy) transfer.reply.peer = url->host;
   if (transfer.proxy) TRY(check_proxy(transfer, *transfer.proxy, code));

@@ -5,7 +5,7 @@
 namespace potluck {
 namespace {
 
-constexpr const char* schema = R"(
+constexpr const char* chronicle_schema = R"(
   CREATE TABLE totals (json TEXT NOT NULL);
   CREATE TABLE rounds (round INTEGER PRIMARY KEY, date REAL, tokens INTEGER, volunteers INTEGER, training_loss REAL);
   CREATE TABLE evaluations (
@@ -17,7 +17,7 @@ constexpr const char* schema = R"(
 )";
 
 Result<Database> open_to_write(const fs::path& path) {
-  auto database = TRY(Database::open_format(path, std::array{schema}));
+  auto database = TRY(Database::open_format(path, std::array{chronicle_schema}));
   // What a crash loses is read from the ledger again.
   TRY(database.run_script("PRAGMA synchronous = NORMAL"));
   return database;

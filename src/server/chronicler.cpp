@@ -6,10 +6,12 @@ namespace potluck {
 namespace {
 
 constexpr std::uint64_t few_entries = 64;
-constexpr Duration retry_time = std::chrono::seconds(5);
+constexpr Duration failed_turn_time = std::chrono::seconds(5);
 constexpr Duration turn_time = std::chrono::seconds(1);
 
-double date_now() { return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count(); }
+double exact_date_now() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
 
 }  // namespace
 
@@ -36,7 +38,8 @@ Result<Chronicler::Turn> Chronicler::take_turn(std::uint64_t from, std::uint64_t
   Turn turn{.totals = {.entries = from}};
   for (const auto until = clock_now() + turn_time; turn.totals.entries != length && clock_now() < until;) {
     const bool dated = turn.totals.entries >= undated_;
-    auto events = TRY(writer_.follow(folder_->campaign, ledger_, dated ? length : undated_, dated ? date_now() : 0));
+    auto events =
+        TRY(writer_.follow(folder_->campaign, ledger_, dated ? length : undated_, dated ? exact_date_now() : 0));
     if (dated) turn.events.append_range(events);
     turn.totals = TRY(writer_.totals());
   }
@@ -51,7 +54,7 @@ std::vector<Event> Chronicler::advance(std::uint64_t length, Time now) {
     if (!*turn && !failing_) log_warning(turn->error().message + ". The site's curves and feed wait for that.");
     failing_ = !*turn;
     if (*turn) std::tie(totals_, events) = std::tie((*turn)->totals, (*turn)->events);
-    if (failing_) retry_at_ = now + retry_time;
+    if (failing_) retry_at_ = now + failed_turn_time;
   }
   if (busy_ || totals_.entries == length || now < retry_at_) return events;
   busy_ = true;

@@ -18,7 +18,7 @@ HttpResponse envelopes(std::span<const Signed> messages) {
 }
 
 // 401 asks for a sealed call. 403 is worth another try for a volunteer whose hub has just restarted.
-HttpResponse for_contributors(const Manifest& manifest, bool sealed) {
+HttpResponse weights_withheld(const Manifest& manifest, bool sealed) {
   return HttpResponse::text(sealed ? 403 : 401,
                             format_text("its weights are for volunteers at work, and for those with a credit of {}",
                                         say_count(manifest.releases.credit, manifest.counted())));
@@ -99,7 +99,7 @@ Result<HttpResponse> Downloads::blob(const BlobHash& hash, Hub& hub, std::option
   if (const auto& policy = folder_.campaign.manifest.releases;
       listing->kind != BlobKind::data && policy.is_restricted()) {
     if (!caller || !hub.may_have_weights(*caller))
-      return for_contributors(folder_.campaign.manifest, caller.has_value());
+      return weights_withheld(folder_.campaign.manifest, caller.has_value());
   }
   HttpResponse response{.file = TRY(open_file(folder_.blobs().path_of(hash)))};
   if (listing->kind != BlobKind::data) hub.handle_download(listing->needed_until, clock_now());

@@ -9,7 +9,7 @@ namespace {
 
 // Less than the end waits for its evaluation.
 constexpr Duration saving_time = std::chrono::seconds(40);
-constexpr Duration glance_time{100};
+constexpr Duration saves_glance_time{100};
 
 }  // namespace
 
@@ -44,7 +44,7 @@ void Evaluator::start(RoundIndex round, const std::function<Result<std::span<con
 void Evaluator::await_saves(HubExperts& experts) const {
   const auto deadline = clock_now() + saving_time;
   while (experts.any_held() && clock_now() < deadline && !stop_.stop_requested())
-    sleep_for(glance_time, stop_.get_token());
+    sleep_for(saves_glance_time, stop_.get_token());
 }
 
 void Evaluator::rest() {

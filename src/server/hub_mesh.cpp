@@ -9,7 +9,7 @@
 namespace potluck {
 namespace {
 
-constexpr Duration glance_time{50};
+constexpr Duration stop_glance_time{50};
 constexpr std::size_t most_lists = 256;
 
 // The first campaign to ask has it, also after an amendment.
@@ -91,7 +91,7 @@ auto HubMesh::ask_hub(Task task, const std::stop_token& stop) -> Result<decltype
   const auto promise = std::make_shared<std::promise<decltype(task(std::declval<Hub&>()))>>();
   auto answer = promise->get_future();
   post_([promise, task = std::move(task)](Hub& hub) { promise->set_value(task(hub)); });
-  while (answer.wait_for(glance_time) != std::future_status::ready) {
+  while (answer.wait_for(stop_glance_time) != std::future_status::ready) {
     if (stop.stop_requested()) return fail(Cause::unreachable, "the hub is stopping");
   }
   return answer.get();

@@ -8,7 +8,7 @@ namespace {
 
 // After a start, peers take a while to greet the hub again. An audit that failed meanwhile would lapse for good.
 constexpr Duration returning_time = std::chrono::seconds(45);
-constexpr Duration retry_time = std::chrono::seconds(1);
+constexpr Duration recall_retry_time = std::chrono::seconds(1);
 
 // The contributions of a round, or of the open one.
 Result<std::vector<Signed>> contributions_in(LedgerDb& ledger, RoundIndex round) {
@@ -39,7 +39,7 @@ Result<Bulk> HubMesh::recall(const BlobHash& hash) {
     return {};
   }));
   if (!signed_for || !is_serving()) return fail(Cause::missing, "there is no blob {}", hash.brief());
-  for (;; sleep_for(retry_time, closing())) {
+  for (;; sleep_for(recall_retry_time, closing())) {
     auto payload = collector_.recall(signed_for->first, signed_for->second, folder_->scratch_path(), closing());
     if (closing_.stop_requested()) return fail(Cause::cancelled, "cancelled");
     if (payload || clock_now() - serving_since_.load() > returning_time) return payload;

@@ -5,7 +5,7 @@
 namespace potluck {
 namespace {
 
-constexpr Duration retry_time = std::chrono::seconds(5);
+constexpr Duration bucket_retry_time = std::chrono::seconds(5);
 constexpr Duration ready_time{50};
 // An address lasts an hour, and an upload that began in time may go on.
 constexpr Duration incoming_time = std::chrono::hours(3);
@@ -56,7 +56,7 @@ Result<> Offload::note(Result<> outcome) {
 
 bool Offload::is_working() const {
   const std::scoped_lock lock(mutex_);
-  return ready_ && (!failed_at_ || clock_now() - *failed_at_ > 2 * retry_time);
+  return ready_ && (!failed_at_ || clock_now() - *failed_at_ > 2 * bucket_retry_time);
 }
 
 // What the bucket refuses stays on the disk, and is tried again at the next start.
@@ -67,7 +67,7 @@ void Offload::post(Lane& lane, Task task) {
     while (!stop.stop_requested()) {
       const auto outcome = note(task(lane.bucket));
       if (outcome || (ready_ && outcome.error().cause != Cause::unreachable)) return;
-      sleep_for(retry_time, stop);
+      sleep_for(bucket_retry_time, stop);
     }
   });
 }

@@ -7,7 +7,7 @@
 namespace potluck {
 namespace {
 
-constexpr const char* schema = R"(
+constexpr const char* page_schema = R"(
   CREATE TABLE story (title TEXT NOT NULL, summary TEXT NOT NULL, text TEXT NOT NULL, picture BLOB NOT NULL);
   INSERT INTO story VALUES ('', '', '', x'');
   CREATE TABLE pledges (key BLOB PRIMARY KEY, hours REAL NOT NULL) WITHOUT ROWID;
@@ -30,7 +30,7 @@ Result<std::string> picture_type(ByteView picture) {
 }
 
 Result<Page> Page::open(const fs::path& folder) {
-  Page page(TRY(Database::open_format(folder / "page.db", std::array{schema})));
+  Page page(TRY(Database::open_format(folder / "page.db", std::array{page_schema})));
   TRY(page.load());
   return page;
 }

@@ -19,7 +19,7 @@ struct Ticket {
   void fields(auto& field) { field("ticket", ticket); }
 };
 
-struct Ruling {
+struct ApprovalChange {
   Approval approval = Approval::approved;
 
   void fields(auto& field) { field("approval", approval); }
@@ -95,7 +95,7 @@ Outcome delete_session(Call& call) {
 
 Outcome put_approval(Call& call) {
   auto tenancy = call.tenant->tenancy;
-  tenancy.approval = TRY(read_body<Ruling>(call)).approval;
+  tenancy.approval = TRY(read_body<ApprovalChange>(call)).approval;
   TRY(tenancy.save(call.tenant->shell->folder()->path));
   call.tenant->tenancy = tenancy;
   call.tenant->settle(call.host.options());

@@ -52,7 +52,7 @@ std::string header_of(const Encoding& encoding) {
   return header;
 }
 
-HttpResponse for_contributors(const Manifest& manifest) {
+HttpResponse releases_withheld(const Manifest& manifest) {
   return refusal(
       403, format_text("this campaign's releases are for volunteers with a credit of {}. Sign in with such a key.",
                        say_count(manifest.releases.credit, manifest.counted())));
@@ -118,7 +118,7 @@ Outcome get_archive(Call& call) {
   const auto& releases = tenant.hub().releases();
   const auto release = std::ranges::find(releases, parse_count(call.names.front()), &Release::number);
   if (release == releases.end()) return no_such("release, or no longer keeps it");
-  if (!call.visitor.has_earned_releases(tenant)) return for_contributors(tenant.campaign().manifest);
+  if (!call.visitor.has_earned_releases(tenant)) return releases_withheld(tenant.campaign().manifest);
   if (const auto refused = without_experts(tenant, *release)) return refusal(409, *refused);
   if (call.sealed) return refusal(400, "an archive cannot be sealed. Use `potluck export`.");
   if (!call.site.exports.take(call.visitor.address)) return too_many();

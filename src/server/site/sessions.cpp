@@ -9,7 +9,7 @@ namespace {
 constexpr std::uint64_t most_sessions = 100'000;
 
 // A row outlasts its session, so that a link that has been used cannot sign in again while its grants are fresh.
-constexpr const char* schema = R"(
+constexpr const char* sessions_schema = R"(
   CREATE TABLE sessions (
     number INTEGER PRIMARY KEY, delegate BLOB NOT NULL UNIQUE, date INTEGER NOT NULL, grants BLOB NOT NULL,
     ticket BLOB UNIQUE, token BLOB UNIQUE);
@@ -18,7 +18,7 @@ constexpr const char* schema = R"(
 }  // namespace
 
 Result<Sessions> Sessions::open(const fs::path& path, const HubKey& site) {
-  return Sessions(TRY(Database::open_format(path, std::array{schema})), site);
+  return Sessions(TRY(Database::open_format(path, std::array{sessions_schema})), site);
 }
 
 Result<Sessions::Secret> Sessions::issue_ticket(const Session& session, std::uint64_t date) {

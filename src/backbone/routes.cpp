@@ -6,15 +6,13 @@
 #include "base/text.h"
 #include "mesh/peer_messages.h"
 #include "protocol/routes.h"
-#include "server/site/call.h"
+#include "server/downloads.h"
 #include "server/site/parts.h"
 
 namespace potluck {
 namespace {
 
 constexpr std::ptrdiff_t listed_keys = 20;  // of contributors, and of bans
-
-HttpResponse json(std::string_view text) { return typed_response("application/json", text); }
 
 std::unexpected<Error> no_route() { return fail(Cause::missing, "no such route"); }
 
@@ -68,7 +66,7 @@ Result<HttpResponse> BackboneRoutes::answer(const HttpRequest& request) {
   if (!request.path.starts_with(api)) return reads ? Result<HttpResponse>(page(request, *annals)) : no_route();
   const auto route = std::string_view(request.path).substr(api.size());
   if (route == routes::mesh && reads)
-    return json(text_of(encode_for_peer(MeshOffer{.hub = parts_.follower.contact().link})));
+    return HttpResponse::json(text_of(encode_for_peer(MeshOffer{.hub = parts_.follower.contact().link})));
   if (annals->chain.length() == 0) return HttpResponse::text(503, "This backbone has yet to copy the ledger.");
   if (route == promotion_route) return answer_promotion(request, *annals);
   if (!reads || route == routes::plan) {
@@ -100,19 +98,17 @@ Result<HttpResponse> BackboneRoutes::get(std::string_view kind, std::string_view
     const auto count = std::min(length - std::min(*index, length), limits::entries_per_page);
     return HttpResponse{.body = copy_of(bytes_of(TRY(ledger_.entries({*index}, count))))};
   }
-  if (index && kind == "details") return json(TRY(ledger_.details({*index})));
+  if (index && kind == "details") return HttpResponse::json(TRY(ledger_.details({*index})));
   if (kind == routes::credit || !name.empty()) return get_derived(kind, name, annals);
-  if (kind == "manifest") return json(annals.folder->founding.manifest_text);
+  if (kind == "manifest") return HttpResponse::json(annals.folder->founding.manifest_text);
   if (kind == routes::terms) return HttpResponse{.body = copy_of(bytes_of(annals.terms))};
-  if (kind == routes::sources) return json(print_message(Sources()));
-  if (kind != routes::amendments) return get_derived(kind, name, annals);
-  HttpResponse orders;
-  for (const auto& order : annals.folder->amendments) append(orders.body, order.encode());
-  return orders;
+  if (kind == routes::sources) return HttpResponse::json(print_message(Sources()));
+  if (kind == routes::amendments) return envelopes_response(annals.folder->amendments);
+  return get_derived(kind, name, annals);
 }
 
 Result<HttpResponse> BackboneRoutes::get_derived(std::string_view kind, std::string_view name, const Annals& annals) {
-  if (kind == "status" && name.empty()) return json(print_message(TRY(status(annals))));
+  if (kind == "status" && name.empty()) return HttpResponse::json(print_message(TRY(status(annals))));
   if (kind == "curves" && name.empty()) return curves_response(chronicle_);
   const auto key = VolunteerKey::parse(name);
   if (kind != routes::credit || (!key && !name.empty())) return no_route();
@@ -120,7 +116,7 @@ Result<HttpResponse> BackboneRoutes::get_derived(std::string_view kind, std::str
   for (const auto* all = TRY(credit(annals)); const auto& each : *all) {
     if (!key || each.key == key) table.contributors.push_back(each);
   }
-  return json(print_message(table));
+  return HttpResponse::json(print_message(table));
 }
 
 Result<HttpResponse> BackboneRoutes::blob(const BlobHash& hash, const Annals& annals) {

@@ -34,11 +34,11 @@ Result<HttpResponse> BackboneRoutes::offer(const Annals& annals) {
   if (terms.empty()) return fail(Cause::input, "it holds no whole checkpoint of the present term");
   if (const auto room = check_memory(Stepper::least_memory_bytes(annals.campaign())); !room)
     return fail(Cause::input, "{}", room.error().message);
-  return typed_response("application/json", print_offer({.term = terms.back(),
-                                                         .hears_hub = !parts_.follower.contact().trouble,
-                                                         .has_data = annals.has_data,
-                                                         .has_held_out = annals.has_held_out,
-                                                         .has_peer_links = parts_.follower.has_peer_links()}));
+  return HttpResponse::json(print_offer({.term = terms.back(),
+                                         .hears_hub = !parts_.follower.contact().trouble,
+                                         .has_data = annals.has_data,
+                                         .has_held_out = annals.has_held_out,
+                                         .has_peer_links = parts_.follower.has_peer_links()}));
 }
 
 Result<> BackboneRoutes::accept(const Entry& term, const Annals& annals) {

@@ -1,7 +1,7 @@
+#include "net/http_message.h"
+
 #include <charconv>
 #include <ranges>
-
-#include "net/http_server.h"
 
 namespace potluck {
 namespace {
@@ -31,6 +31,10 @@ std::optional<std::string> HttpRequest::parameter(std::string_view name) const {
       return unescaped(pair.substr(name.size() + 1));
   }
   return std::nullopt;
+}
+
+HttpResponse HttpResponse::typed(std::string_view type, std::string_view text) {
+  return {.content_type = std::string(type), .body = copy_of(bytes_of(text))};
 }
 
 HttpResponse HttpResponse::text(unsigned status, std::string_view text) {

@@ -14,7 +14,7 @@ std::optional<BlobHash> hash_after(std::string_view route, std::string_view star
 
 HttpResponse address_response(const std::optional<std::string>& address) {
   if (!address) return HttpResponse::text(404, "The hub serves that itself, if it has it.");
-  return {.content_type = "text/plain", .body = copy_of(bytes_of(*address))};
+  return HttpResponse::typed("text/plain", *address);
 }
 
 }  // namespace
@@ -23,7 +23,7 @@ HttpResponse CampaignShell::sources() const {
   Sources sources{.bucket = books_->offload != nullptr};
   for (const auto& mirror : mirrors_)
     sources.mirrors.push_back(format_text("{}{}{}", mirror, routes::campaigns, campaign().id.hex()));
-  return {.content_type = "application/json", .body = copy_of(bytes_of(print_message(sources)))};
+  return HttpResponse::json(print_message(sources));
 }
 
 bool CampaignShell::awaits_hosts() const {
@@ -42,11 +42,11 @@ HttpResponse CampaignShell::saved_expert(std::string_view name) {
 HttpResponse CampaignShell::describe_mesh(std::string_view route) const {
   auto* mesh = books_->mesh.get();
   if (mesh == nullptr || withheld_but_ != nullptr) return HttpResponse::text(404, "The campaign has no peer links.");
-  if (route == routes::mesh) return {.content_type = "application/json", .body = encode_for_peer(mesh->offer())};
+  if (route == routes::mesh) return HttpResponse::json(text_of(encode_for_peer(mesh->offer())));
   const auto averaging = mesh->directory().averaging(clock_now());
   if (!averaging)
     return HttpResponse::text(404, format_text("Results go to the hub, as {}.", averaging.error().message));
-  return {.content_type = "application/json", .body = copy_of(bytes_of(print_averaging(*averaging)))};
+  return HttpResponse::json(print_averaging(*averaging));
 }
 
 void CampaignShell::handle_get(Exchange exchange, std::string_view route, std::optional<VolunteerKey> caller) {

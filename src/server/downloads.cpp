@@ -7,16 +7,6 @@
 namespace potluck {
 namespace {
 
-HttpResponse json(std::string_view text) {
-  return {.content_type = "application/json", .body = copy_of(bytes_of(text))};
-}
-
-HttpResponse envelopes(std::span<const Signed> messages) {
-  HttpResponse response;
-  for (const auto& message : messages) append(response.body, message.encode());
-  return response;
-}
-
 // 401 asks for a sealed call. 403 is worth another try for a volunteer whose hub has just restarted.
 HttpResponse weights_withheld(const Manifest& manifest, bool sealed) {
   return HttpResponse::text(sealed ? 403 : 401,
@@ -29,6 +19,12 @@ HttpResponse over_budget() {
 }
 
 }  // namespace
+
+HttpResponse envelopes_response(std::span<const Signed> messages) {
+  HttpResponse response;
+  for (const auto& message : messages) append(response.body, message.encode());
+  return response;
+}
 
 HttpResponse counted(HttpResponse response, Hub& hub, bool one_time) {
   response.count = [&traffic = hub.traffic(), one_time](std::uint64_t read, std::uint64_t written) {
@@ -59,15 +55,16 @@ HttpResponse Downloads::get(std::string_view route, Hub& hub, std::optional<Volu
 Result<HttpResponse> Downloads::find(std::string_view kind, std::string_view name, Hub& hub,
                                      std::optional<VolunteerKey> caller) {
   if (kind == routes::terms && name.empty()) return HttpResponse{.body = copy_of(bytes_of(folder_.terms))};
-  if (kind == "status" && name.empty()) return json(print_message(hub.status()));
-  if (kind == "manifest" && name.empty()) return counted(json(folder_.founding.manifest_text), hub, true);
-  if (kind == routes::amendments && name.empty()) return counted(envelopes(folder_.amendments), hub, true);
+  if (kind == "status" && name.empty()) return HttpResponse::json(print_message(hub.status()));
+  if (kind == "manifest" && name.empty()) return counted(HttpResponse::json(folder_.founding.manifest_text), hub, true);
+  if (kind == routes::amendments && name.empty()) return counted(envelopes_response(folder_.amendments), hub, true);
   if (const auto key = VolunteerKey::parse(name); kind == routes::credit && (key || name.empty())) {
-    return !key && hub.budget().spent() ? over_budget() : json(print_message(hub.credit(key)));
+    return !key && hub.budget().spent() ? over_budget() : HttpResponse::json(print_message(hub.credit(key)));
   }
   if (const auto hash = BlobHash::parse(name); hash && kind == "blobs") return blob(*hash, hub, caller);
   const auto index = parse_count(name);
-  if (index && kind == "details") return hub.budget().spent() ? over_budget() : json(TRY(ledger_.details({*index})));
+  if (index && kind == "details")
+    return hub.budget().spent() ? over_budget() : HttpResponse::json(TRY(ledger_.details({*index})));
   if (index && kind == "ledger") {
     // The keeper may be an entry ahead of the logic, and a reply must never seem to have lost one.
     const auto count = hub.chain().length() - std::min(*index, hub.chain().length());

@@ -27,6 +27,8 @@ class Downloads {
   LedgerDb ledger_;
 };
 
+HttpResponse envelopes_response(std::span<const Signed> messages);
+
 // Adds an exchange to the hub's count of traffic.
 HttpResponse counted(HttpResponse response, Hub& hub, bool one_time = false);
 

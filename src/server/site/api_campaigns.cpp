@@ -105,8 +105,7 @@ Outcome get_manifest(Call& call) {
     return json_of(std::vector(std::from_range, std::views::take(all, shown_shards)));
   };
   const auto whole = call.request.parameter("text");
-  if (whole)
-    return typed_response("application/json", (whole == "amended" ? folder.campaign : folder.founding).manifest_text);
+  if (whole) return HttpResponse::json((whole == "amended" ? folder.campaign : folder.founding).manifest_text);
   return json_response({{"founder", manifest.owner.hex()},
                         {"hub_key", call.tenant->hub().chain().head().hub.hex()},
                         {"signature", folder.terms.front().signature.hex()},

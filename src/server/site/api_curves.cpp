@@ -66,7 +66,7 @@ Outcome export_curves(Call& call, std::string_view type, std::string_view ending
     auto chronicle = TRY(Chronicle::open(folder->chronicle_path(), Database::Mode::read));
     Curves curves{.rounds = TRY(chronicle.rounds(exported_points))};
     curves.evaluations = TRY(chronicle.evaluations(exported_points));
-    auto response = typed_response(type, print(curves));
+    auto response = HttpResponse::typed(type, print(curves));
     response.headers["Content-Disposition"] =
         format_text("attachment; filename=\"potluck-{}.{}\"", folder->campaign.id.brief(), ending);
     return response;

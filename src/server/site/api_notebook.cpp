@@ -72,7 +72,7 @@ Outcome get_notebook(Call& call) {
       {"cells",
        Json::array({text_cell("about", introduction(!wheels.empty())), code_cell("install", installation(wheels)),
                     code_cell("join", joining(call.host.link_of(campaign.id), campaign.manifest))})}};
-  auto response = typed_response("application/x-ipynb+json", print_json(notebook, 1) + "\n");
+  auto response = HttpResponse::typed("application/x-ipynb+json", print_json(notebook, 1) + "\n");
   response.headers["Content-Disposition"] =
       format_text("attachment; filename=\"potluck-{}.ipynb\"", campaign.id.brief());
   return response;

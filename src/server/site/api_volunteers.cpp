@@ -79,7 +79,7 @@ HttpResponse badge(const Tenant& tenant, std::string_view label, std::string_vie
   const auto name = shortened(well_formed(label), 40);
   const auto width_of = [](std::string_view text) { return 7 * count_characters(text) + 14; };
   const auto [left, right] = std::pair(width_of(name), width_of(value));
-  auto response = typed_response(
+  auto response = HttpResponse::typed(
       "image/svg+xml",
       format_text(
           R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="20" role="img" aria-label="{1}: {2}">)"
@@ -121,7 +121,7 @@ Outcome get_volunteers_csv(Call& call) {
     text += format_text("{},{},{},{},{},{},{}\n", place.rank, place.key.hex(), csv_cell(each.name), csv_cell(each.team),
                         each.units, place.tokens, place.recent);
   }
-  auto response = typed_response("text/csv; charset=utf-8", text);
+  auto response = HttpResponse::typed("text/csv; charset=utf-8", text);
   response.headers["Content-Disposition"] = "attachment; filename=\"volunteers.csv\"";
   return response;
 }

@@ -37,12 +37,8 @@ std::uint64_t Call::count(std::string_view parameter, std::uint64_t otherwise) c
       .value_or(otherwise);
 }
 
-HttpResponse typed_response(std::string_view type, std::string_view body) {
-  return {.content_type = std::string(type), .body = copy_of(bytes_of(body))};
-}
-
 HttpResponse json_response(const Json& json, unsigned status) {
-  auto response = typed_response("application/json", print_json(json));
+  auto response = HttpResponse::json(print_json(json));
   response.status = status;
   return response;
 }

@@ -50,7 +50,6 @@ struct Call {
 
 inline HttpResponse later() { return {.status = 0}; }
 HttpResponse json_response(const nlohmann::json& json, unsigned status = 200);
-HttpResponse typed_response(std::string_view type, std::string_view body);
 HttpResponse refusal(unsigned status, std::string_view why);
 HttpResponse no_such(std::string_view thing);
 HttpResponse too_many();

@@ -81,7 +81,7 @@ HttpResponse metrics_of(const Host& host, const Site& site) {
       }
     }
   }
-  return typed_response("text/plain; version=0.0.4; charset=utf-8", text);
+  return HttpResponse::typed("text/plain; version=0.0.4; charset=utf-8", text);
 }
 
 HttpResponse health_of(const Host& host) {

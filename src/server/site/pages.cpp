@@ -31,7 +31,7 @@ const std::map<std::string_view, Asset>& assets() {
 }
 
 HttpResponse serve_asset(const Asset& asset, const HttpRequest& request) {
-  auto response = typed_response(asset.type, asset.text);
+  auto response = HttpResponse::typed(asset.type, asset.text);
   if (request.parameter("v") == site_files::version)
     response.headers["Cache-Control"] = "public, max-age=31536000, immutable";
   if (!request.header("accept-encoding").contains("gzip")) return response;
@@ -45,8 +45,8 @@ HttpResponse html_page(std::string_view path, std::string_view title, std::strin
                        std::string_view server = "hub") {
   std::string base = "./";
   for (auto depth = std::ranges::count(path, '/'); depth > 1; --depth) base += "../";
-  auto response = typed_response("text/html; charset=utf-8",
-                                 format_text(R"(<!doctype html>
+  auto response = HttpResponse::typed("text/html; charset=utf-8",
+                                      format_text(R"(<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -63,7 +63,7 @@ HttpResponse html_page(std::string_view path, std::string_view title, std::strin
 <body data-server="{4}"><noscript>This page needs JavaScript. To join a campaign without it, run <code>potluck join</code> with its link.</noscript></body>
 </html>
 )",
-                                             base, escaped(title), escaped(summary), site_files::version, server));
+                                                  base, escaped(title), escaped(summary), site_files::version, server));
   response.status = status;
   return response;
 }
@@ -109,7 +109,7 @@ HttpResponse backbone_page(std::string_view path, std::string_view title) {
   return html_page(path, title, "A backbone's copy of a Potluck campaign.", 200, "backbone");
 }
 
-Outcome get_openapi(Call& /*call*/) { return typed_response("application/json", site_files::openapi); }
+Outcome get_openapi(Call& /*call*/) { return HttpResponse::json(site_files::openapi); }
 
 Outcome answer_page(Call& call) {
   const auto& path = call.request.path;

@@ -25,7 +25,7 @@ HttpResponse Streams::add(const Call& call) {
   ++by_address_[address];
   const auto message = message_for(*call.tenant);
   watchers_[call.exchange] = {call.tenant->campaign().id, call.visitor, hash_of(bytes_of(message))};
-  auto response = typed_response("text/event-stream", message);
+  auto response = HttpResponse::typed("text/event-stream", message);
   response.stream = true;
   response.headers["X-Accel-Buffering"] = "no";  // or nginx would hold the events back
   return response;

@@ -102,7 +102,7 @@ Result<> Copy::write_chronicle(const Annals& annals) {
   const auto length = annals.chain.length();
   const bool dated = length - TRY(chronicle_.totals()).entries <= dated_entries && annals_ != nullptr;
   while (TRY(chronicle_.totals()).entries != length) {
-    TRY(chronicle_.follow(annals.campaign(), ledger_, length, dated ? static_cast<double>(std::time(nullptr)) : 0));
+    TRY(chronicle_.follow(annals.campaign(), ledger_, length, dated ? static_cast<double>(date_now()) : 0));
   }
   return {};
 }

@@ -73,8 +73,8 @@ Result<HttpResponse> BackboneRoutes::answer(const HttpRequest& request) {
     return HttpResponse::text(421, "This is a backbone, which only keeps a copy of the campaign. Its hub is at " +
                                        parts_.follower.contact().link);
   }
-  const auto slash = std::min(route.find('/'), route.size());
-  return get(route.substr(0, slash), route.substr(std::min(slash + 1, route.size())), *annals);
+  const auto [kind, name] = split_once(route, '/');
+  return get(kind, name, *annals);
 }
 
 HttpResponse BackboneRoutes::page(const HttpRequest& request, const Annals& annals) const {

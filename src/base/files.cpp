@@ -108,6 +108,12 @@ Result<> write_file_parts(const fs::path& path, std::span<const ByteView> parts,
   return options.durable ? sync_parent(path) : Result<>();
 }
 
+Result<> sync_disk(const fs::path& folder) {
+  const Descriptor opened(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!opened || ::syncfs(opened.get()) != 0) return write_failure(folder, errno);
+  return {};
+}
+
 Result<> make_folder(const fs::path& path) {
   std::error_code code;
   if (fs::is_directory(path, code)) return {};

@@ -55,6 +55,9 @@ Result<> write_file_parts(const fs::path& path, std::span<const ByteView> parts,
 // False, with errno set, if not all of it could be written.
 bool write_all(int fd, ByteView bytes);
 
+// Makes durable all that has been written to the folder's file system.
+Result<> sync_disk(const fs::path& folder);
+
 Result<> make_folder(const fs::path& path);
 Result<> rename_durably(const fs::path& from, const fs::path& to);
 bool path_exists(const fs::path& path);

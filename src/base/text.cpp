@@ -91,6 +91,18 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(first, text.find_last_not_of(space) - first + 1);
 }
 
+std::pair<std::string_view, std::string_view> split_once(std::string_view text, char mark) {
+  const auto at = text.find(mark);
+  if (at == std::string_view::npos) return {text, std::string_view()};
+  return {text.substr(0, at), text.substr(at + 1)};
+}
+
+std::string ascii_lowered(std::string_view text) {
+  std::string lowered(text);
+  for (char& c : lowered) c = static_cast<char>(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+  return lowered;
+}
+
 std::optional<std::uint64_t> parse_count(std::string_view digits) {
   std::uint64_t count = 0;
   const auto [end, code] = std::from_chars(digits.begin(), digits.end(), count);

@@ -31,6 +31,12 @@ std::string printable(std::string_view text);
 std::string shortened(std::string_view text, std::size_t max_bytes);
 std::string_view trimmed(std::string_view text);
 
+// What comes before and after the first `mark`. Without one, the second is empty.
+std::pair<std::string_view, std::string_view> split_once(std::string_view text, char mark);
+
+// Only A to Z change.
+std::string ascii_lowered(std::string_view text);
+
 // Decimal digits and nothing else.
 std::optional<std::uint64_t> parse_count(std::string_view digits);
 

@@ -62,9 +62,7 @@ std::optional<Url> Url::parse(const std::string& text) {
 
 bool is_in_domain(std::string_view host, std::string_view domain) {
   const auto plain = [](std::string_view name) {
-    auto text = format_text(".{}", name.substr(0, name.find_last_not_of('.') + 1));
-    std::ranges::transform(text, text.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
-    return text;
+    return "." + ascii_lowered(name.substr(0, name.find_last_not_of('.') + 1));
   };
   return plain(host).ends_with(plain(domain));
 }

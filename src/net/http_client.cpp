@@ -9,6 +9,7 @@
 #include "base/bulk.h"
 #include "base/limits.h"
 #include "base/process.h"
+#include "base/text.h"
 #include "base/version.h"
 #include "base/wording.h"
 #include "net/certificates.h"
@@ -217,9 +218,7 @@ void read_reply_head(CURL* easy, HttpReply& reply) {
   curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &reply.status);
   for (auto* header = curl_easy_nextheader(easy, CURLH_HEADER, -1, nullptr); header != nullptr;
        header = curl_easy_nextheader(easy, CURLH_HEADER, -1, header)) {
-    std::string name = header->name;
-    for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    reply.headers[name] = header->value;
+    reply.headers[ascii_lowered(header->name)] = header->value;
   }
   const char* redirect = nullptr;
   curl_easy_getinfo(easy, CURLINFO_REDIRECT_URL, &redirect);

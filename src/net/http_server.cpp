@@ -18,6 +18,7 @@
 
 #include "base/limits.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "base/wording.h"
 #include "net/byte_range.h"
 #include "net/tls.h"
@@ -113,15 +114,11 @@ std::string peer_of(const tcp::socket& socket) {
 }
 
 HttpRequest request_of(const Parser::value_type& message, const std::string& peer) {
-  const std::string_view target = message.target();
-  const auto mark = std::min(target.find('?'), target.size());
-  HttpRequest request{.method = message.method_string(),
-                      .path = std::string(target.substr(0, mark)),
-                      .query = std::string(target.substr(std::min(mark + 1, target.size()))),
-                      .peer = peer};
+  const auto [path, query] = split_once(message.target(), '?');
+  HttpRequest request{
+      .method = message.method_string(), .path = std::string(path), .query = std::string(query), .peer = peer};
   for (const auto& field : message) {
-    std::string name = field.name_string();
-    for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    const auto name = ascii_lowered(field.name_string());
     auto& value = request.headers[name];
     if (!value.empty()) value += name == "cookie" ? "; " : ", ";
     value += field.value();

@@ -1,8 +1,5 @@
 #include "server/backup.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <set>
 
 #include "base/json.h"
@@ -43,12 +40,6 @@ Result<> put_in_place(const fs::path& fresh, const fs::path& to) {
     for (const char* ending : {"-wal", "-shm"}) remove_quietly(path.string() + ending);
   }
   return rename_durably(fresh, to);
-}
-
-Result<> sync_disk(const fs::path& folder) {
-  const Descriptor open(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (open && ::syncfs(open.get()) == 0) return {};
-  return fail(Cause::disk, "cannot write {}: {}", folder.string(), system_message(errno));
 }
 
 // Copies one campaign's folder.

@@ -191,7 +191,7 @@ void CampaignShell::handle_tick() {
   // No sooner, as another thread may have made this shell, and may yet drop it.
   if (books_->mesh && !books_->mesh->is_serving())
     books_->mesh->serve(on_server([this](const std::function<void(Hub&)>& task) { task(hub_); }), books_->experts);
-  hub_.members().set_date(static_cast<std::uint64_t>(std::time(nullptr)));
+  hub_.members().set_date(date_now());
   grower_->advance(full_);
   for (auto& action : hub_.advance(clock_now())) std::visit([this](auto& each) { perform(std::move(each)); }, action);
   allowance_.keep();

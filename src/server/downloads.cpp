@@ -43,8 +43,8 @@ HttpResponse charged(HttpResponse response, Hub& hub) {
 }
 
 HttpResponse Downloads::get(std::string_view route, Hub& hub, std::optional<VolunteerKey> caller) {
-  const auto slash = std::min(route.find('/'), route.size());
-  auto found = find(route.substr(0, slash), route.substr(std::min(slash + 1, route.size())), hub, caller);
+  const auto [kind, name] = split_once(route, '/');
+  auto found = find(kind, name, hub, caller);
   if (found) return std::move(*found);
   if (found.error().cause == Cause::missing)
     return HttpResponse::text(404, "The hub has no such thing, or has pruned it.");

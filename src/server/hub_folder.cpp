@@ -1,8 +1,5 @@
 #include "server/hub_folder.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "base/json.h"
 #include "base/log.h"
 #include "base/process.h"
@@ -88,10 +85,7 @@ Result<std::uint64_t> copy_data(const DataSpec& data, BlobSource& from, const fs
   };
   for (const auto& hash : data.public_blobs()) TRY(copy("blobs", hash));
   for (const auto& shard : data.holdout) TRY(copy("restricted", shard.hash));
-  const Descriptor folder(::open(to.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (copied > 0 && ::syncfs(folder.get()) != 0) {
-    return fail(Cause::disk, "cannot write {}: {}", to.string(), system_message(errno));
-  }
+  if (copied > 0) TRY(sync_disk(to));
   return copied;
 }
 

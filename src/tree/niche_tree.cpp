@@ -39,8 +39,7 @@ Result<NichePath> NichePath::parse(std::string_view text) {
   NichePath path;
   const auto plain = [](char c) { return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '-' || c == '_'; };
   for (const auto part : std::views::split(trimmed(text), '/')) {
-    auto& name = path.names.emplace_back(std::from_range, part);
-    for (char& c : name) c = static_cast<char>(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+    const auto& name = path.names.emplace_back(ascii_lowered(std::string_view(part)));
     if (!name.empty() && name.size() <= Niche::name_bytes && std::ranges::all_of(name, plain) &&
         path.names.size() <= deepest)
       continue;

@@ -1,4 +1,4 @@
-// A campaign's volunteers and teams in order of credit.
+// A campaign's volunteers in order of credit.
 #pragma once
 
 #include "server/tenant.h"

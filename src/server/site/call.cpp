@@ -53,8 +53,6 @@ HttpResponse too_many() {
   return response;
 }
 
-std::uint64_t date_now() { return static_cast<std::uint64_t>(std::time(nullptr)); }
-
 std::string escaped(std::string_view text) {
   std::string safe;
   // XML has no room for these two characters, even as references.

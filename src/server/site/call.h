@@ -54,9 +54,6 @@ HttpResponse refusal(unsigned status, std::string_view why);
 HttpResponse no_such(std::string_view thing);
 HttpResponse too_many();
 
-// In seconds since 1970.
-std::uint64_t date_now();
-
 // For HTML and SVG, in text or within double quotes.
 std::string escaped(std::string_view text);
 

@@ -143,12 +143,11 @@ void Site::handle_sealed(Call& call) {
   if (nonces.admit(reader.read<Nonce>(), hash_of(call.request.body), clock_now()) != Nonces::Verdict::fresh) {
     return call.reply(HttpResponse{.status = 412, .body = copy_of(nonces.current().bytes)});
   }
-  const auto space = std::min(sealed->route.find(' '), sealed->route.size());
-  const auto target = std::string(trimmed(std::string_view(sealed->route).substr(space)));
-  const auto mark = std::min(target.find('?'), target.size());
-  call.request = {.method = sealed->route.substr(0, space),
-                  .path = std::string(routes::site_api) + target.substr(0, mark),
-                  .query = target.substr(std::min(mark + 1, target.size())),
+  const auto [method, target] = split_once(sealed->route, ' ');
+  const auto [path, query] = split_once(trimmed(target), '?');
+  call.request = {.method = std::string(method),
+                  .path = format_text("{}{}", routes::site_api, path),
+                  .query = std::string(query),
                   .body = copy_of(reader.rest())};
   call.visitor.keys = {sealed->caller};
   call.sealed = true;

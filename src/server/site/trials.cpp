@@ -1,8 +1,7 @@
 #include "server/site/trials.h"
 
-#include <sys/resource.h>
-#include <unistd.h>
-
+#include "base/alarm.h"
+#include "base/priority.h"
 #include "base/text.h"
 #include "data/samples.h"
 #include "image/decode.h"
@@ -31,6 +30,11 @@ Error as_visitors(Error error, const fs::path& file) {
 
 }  // namespace
 
+Trials::Trials(fs::path scratch, Device device) : scratch_(std::move(scratch)), device_(device) {
+  // The engines that the queue's thread starts inherit it.
+  queue_.post([](const std::stop_token&) { lower_priority_a_little(); });
+}
+
 WorkQueue& Trials::use_queue(Time now) {
   used_ = now;
   return queue_;
@@ -44,8 +48,6 @@ void Trials::advance(Time now) {
 Result<Trials::Loaded*> Trials::load(const std::shared_ptr<const CampaignFolder>& folder, const Release& release) {
   if (loaded_ && loaded_->folder == folder && loaded_->weights == release.weights) return loaded_.get();
   loaded_.reset();
-  // On Linux this is the thread's own, and its engine inherits it.
-  ::setpriority(PRIO_PROCESS, static_cast<id_t>(::gettid()), 5);
   const auto& campaign = folder->campaign;
   auto blobs = folder->blobs();
   auto tokenizer = TRY(tokenizer_of(campaign.manifest, blobs));
@@ -96,13 +98,8 @@ Result<std::vector<Guess>> Trials::run(const std::shared_ptr<const CampaignFolde
   if (text && input.size() > limits::note_bytes)
     return fail(Cause::input, "the text is over the limit of {} bytes.", limits::note_bytes);
   auto& loaded = *TRY(load(folder, release));
-  std::stop_source cut_off;
-  const std::stop_callback on_stop(stop, [&] { cut_off.request_stop(); });
-  const std::jthread timer([&](const std::stop_token& done) {
-    sleep_for(trial_time, done);
-    cut_off.request_stop();
-  });
-  const Oracle oracle{loaded.engine, manifest, loaded.tokenizer, cut_off.get_token()};
+  const Alarm cut_off(trial_time, stop);
+  const Oracle oracle{loaded.engine, manifest, loaded.tokenizer, cut_off.token()};
   const auto seed = ByteReader(unpredictable<BlobHash>().bytes).read<std::uint64_t>();
   auto guesses = text ? oracle.answer(well_formed(text_of(input)), seed).transform([](Guess guess) {
     return std::vector{std::move(guess)};

@@ -10,7 +10,7 @@ namespace potluck {
 class Trials {
  public:
   // `scratch` is a folder for the pictures and rows that visitors send.
-  Trials(fs::path scratch, Device device) : scratch_(std::move(scratch)), device_(device) {}
+  Trials(fs::path scratch, Device device);
 
   // On the queue's thread. `input` is a text, a PNG or JPEG, or rows of CSV, as the model's input is.
   Result<std::vector<Guess>> run(const std::shared_ptr<const CampaignFolder>& folder, const Release& release,

@@ -32,9 +32,24 @@ ExpertReader experts_in(fs::path folder, const CampaignId& campaign);
 // The same campaign, with its experts' tensors in its graph.
 Campaign whole_of(const Campaign& campaign);
 
-// The weights of `whole`: those of the campaign, and any experts that it has on hosts.
-Result<> fill_whole(const Campaign& campaign, std::span<const float> weights, const ExpertReader& read,
-                    const Graph& whole, std::span<float> into);
+// A campaign's model as one engine or one export holds it: with any experts that it has on hosts.
+class WholeModel {
+ public:
+  // The campaign must outlive it.
+  explicit WholeModel(const Campaign& campaign);
+
+  const Campaign& campaign() const { return whole_ ? *whole_ : own_; }
+
+  // Both put the campaign's own weights in their places in `into`, which is of the whole graph.
+  void place(std::span<const float> weights, std::span<float> into) const;
+  Result<> load(BlobSource& blobs, const BlobHash& weights, std::span<float> into) const;
+  // Fills the rest, if there is any.
+  Result<> add_experts(const ExpertReader& read, std::span<float> into) const;
+
+ private:
+  const Campaign& own_;
+  std::optional<Campaign> whole_;  // only where that differs
+};
 
 // As `write_model_folder`, with any hosted experts.
 Result<> write_whole_folder(const fs::path& folder, const Snapshot& snapshot, const ExpertReader& read,

@@ -15,29 +15,17 @@ constexpr Duration saves_glance_time{100};
 
 Evaluator::Evaluator(const CampaignFolder& folder, const Result<>& room, Device device, std::uint32_t threads)
     : folder_(folder),
-      whole_(whole_of(folder.campaign)),
-      engine_(room.and_then([&] { return engine_for(whole_, device, threads); })) {}
+      model_(folder.campaign),
+      engine_(room.and_then([&] { return engine_for(model_.campaign(), device, threads); })) {}
 
 void Evaluator::start(RoundIndex round, const std::function<Result<std::span<const float>>()>& weights,
                       std::shared_ptr<HubExperts> awaited, Done done) {
   if (awaited) thread_.post([this, hosts = std::move(awaited)] { await_saves(*hosts); });
-  // The end waits for this answer, and so for the hosts.
-  if (!engine_ && folder_.campaign.graph.model.hosted)
-    return thread_.post([this, done = std::move(done)] mutable { done(std::unexpected(engine_.error())); });
-  if (!engine_) return done(std::unexpected(engine_.error()));
+  // Even a refusal waits its turn, as the end waits for this answer, and so for the hosts.
+  if (!engine_) return thread_.post([this, done = std::move(done)] mutable { done(std::unexpected(engine_.error())); });
   const auto values = weights();
   if (!values) return done(std::unexpected(values.error()));
-  if (folder_.campaign.graph.model.hosted) {
-    return thread_.post([this, round, own = std::vector(std::from_range, *values), done = std::move(done)] mutable {
-      const auto experts = experts_in(folder_.experts_path(), whole_.id);
-      done(fill_whole(folder_.campaign, own, experts, whole_.graph, engine_->weights()).and_then([&] {
-        return evaluate(round);
-      }));
-    });
-  }
-  each_stretch(*values, [into = engine_->weights()](std::span<const float> stretch, std::size_t at) {
-    std::ranges::copy(stretch, &into[at]);
-  });
+  model_.place(*values, engine_->weights());
   thread_.post([this, round, done = std::move(done)] mutable { done(evaluate(round)); });
 }
 
@@ -52,6 +40,7 @@ void Evaluator::rest() {
 }
 
 Result<Evaluation> Evaluator::evaluate(RoundIndex round) {
+  TRY(model_.add_experts(experts_in(folder_.experts_path(), folder_.campaign.id), engine_->weights()));
   const auto& manifest = folder_.campaign.manifest;
   auto blobs = folder_.blobs();
   if (!showcase_) {

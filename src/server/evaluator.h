@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/threads.h"
+#include "mixture/saved_expert.h"
 #include "server/campaign_folder.h"
 #include "unit/showcase.h"
 
@@ -19,8 +20,8 @@ class Evaluator {
   Evaluator& operator=(const Evaluator&) = delete;
   ~Evaluator() { stop_.request_stop(); }
 
-  // Copies the weights before it returns. The last evaluation is done. `done` is called on any thread. Hosted experts
-  // are taken as they were last saved, which is a while after the `awaited` hosts have left, if there are any.
+  // Call it only once the last evaluation is done. It copies the weights before it returns, and calls `done` on any
+  // thread. Hosted experts are taken as they were last saved, after a wait for any `awaited` hosts to leave.
   void start(RoundIndex round, const std::function<Result<std::span<const float>>()>& weights,
              std::shared_ptr<HubExperts> awaited, Done done);
 
@@ -32,7 +33,7 @@ class Evaluator {
   Result<Evaluation> evaluate(RoundIndex round);
 
   const CampaignFolder& folder_;
-  Campaign whole_;
+  WholeModel model_;
   std::optional<Tokenizer> tokenizer_;
   std::optional<Showcase> showcase_;  // loaded with the tokenizer
   Result<EngineProcess> engine_;

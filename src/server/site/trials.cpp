@@ -9,7 +9,6 @@
 #include "server/page.h"
 #include "unit/evaluate.h"
 #include "unit/unit_runner.h"
-#include "weights/flat.h"
 
 namespace potluck {
 namespace {
@@ -51,12 +50,10 @@ Result<Trials::Loaded*> Trials::load(const std::shared_ptr<const CampaignFolder>
   const auto& campaign = folder->campaign;
   auto blobs = folder->blobs();
   auto tokenizer = TRY(tokenizer_of(campaign.manifest, blobs));
-  const auto whole = whole_of(campaign);
-  auto engine = TRY(engine_for(whole, device_, 1));
-  std::vector<float> own(campaign.graph.model.hosted ? campaign.graph.size() : 0);
-  TRY(load_array(blobs, release.weights, slices_of(campaign.graph), own.empty() ? engine.weights() : own));
-  if (!own.empty())
-    TRY(fill_whole(campaign, own, experts_in(folder->experts_path(), campaign.id), whole.graph, engine.weights()));
+  const WholeModel model(campaign);
+  auto engine = TRY(engine_for(model.campaign(), device_, 1));
+  TRY(model.load(blobs, release.weights, engine.weights()));
+  TRY(model.add_experts(experts_in(folder->experts_path(), campaign.id), engine.weights()));
   loaded_ = std::make_unique<Loaded>(folder, release.weights, std::move(tokenizer), std::move(engine));
   return loaded_.get();
 }

@@ -41,7 +41,6 @@ class Swarm::Haul {
   std::size_t count_open() const { return open_.size(); }
 
   Result<> run_lane(const std::stop_token& stop) {
-    const auto origin = swarm_.make_origin_(stop);
     for (auto wait = first_wait; !stop.stop_requested();) {
       std::unique_lock asking(asking_);
       const auto want = next_want();
@@ -52,7 +51,7 @@ class Swarm::Haul {
       asking.unlock();
       if (!wanted) continue;
       wait = first_wait;
-      TRY(follow(lead, *wanted, origin, stop));
+      TRY(follow(lead, *wanted, stop));
     }
     return fail(Cause::cancelled, "cancelled");
   }
@@ -84,8 +83,8 @@ class Swarm::Haul {
     return wanted;
   }
 
-  Result<> follow(const Lead& lead, const Wanted& wanted, const Origin& origin, const std::stop_token& stop) {
-    auto bytes = lead.from ? swarm_.take_from(*lead.from, wanted.piece, stop) : origin(wanted);
+  Result<> follow(const Lead& lead, const Wanted& wanted, const std::stop_token& stop) {
+    auto bytes = lead.from ? swarm_.take_from(*lead.from, wanted.piece, stop) : swarm_.take_from_origin(wanted, stop);
     if (bytes && !lead.from && hash_of(*bytes) != wanted.piece)
       bytes = fail(Cause::damaged, "the hub's copy of piece {} does not match its hash", wanted.piece.brief());
     if (bytes) TRY(swarm_.store_.put(wanted.piece, *bytes));
@@ -126,6 +125,25 @@ Result<Bytes> Swarm::take_from(const Peer& peer, const BlobHash& piece, const st
   if (!known) log_warning(format_text("{}dropped peer {}, which served a bad piece", label_, peer.key.brief()));
   calls_.drop(peer.key);
   return fail(Cause::damaged, "its piece does not match the hash");
+}
+
+// A new connection for each blob would cost a handshake and TCP's slow start: many round trips for one piece.
+Result<Bytes> Swarm::take_from_origin(const Wanted& wanted, const std::stop_token& stop) {
+  KeptOrigin origin;
+  std::unique_lock lock(mutex_);
+  if (!idle_origins_.empty()) {
+    origin = std::move(idle_origins_.back());
+    idle_origins_.pop_back();
+  }
+  lock.unlock();
+  if (!origin.read) origin.read = make_origin_(origin.stop.get_token());
+  auto bytes = [&] {
+    const std::stop_callback relay(stop, [&] { origin.stop.request_stop(); });
+    return origin.read(wanted);
+  }();
+  lock.lock();
+  if (bytes && !origin.stop.stop_requested()) idle_origins_.push_back(std::move(origin));
+  return bytes;
 }
 
 Result<> Swarm::gather(const Peer& hub, std::span<const Wanted> wanted, const std::stop_token& stop) {

@@ -15,7 +15,7 @@ class Swarm {
     std::uint64_t offset = 0;
     std::uint64_t bytes = 0;  // 0 if it is the whole blob
   };
-  // The last resort. Each lane has one of its own.
+  // The last resort. Each is for one thread at a time, and is kept for later pieces until it fails or is stopped.
   using Origin = std::function<Result<Bytes>(const Wanted&)>;
   using Sink = std::function<Result<>(std::uint64_t offset, ByteView)>;
 
@@ -32,9 +32,14 @@ class Swarm {
 
  private:
   class Haul;
+  struct KeptOrigin {
+    std::stop_source stop;  // its own, as it outlasts the call for which it was made
+    Origin read;
+  };
 
   Result<> gather(const Peer& hub, std::span<const Wanted> wanted, const std::stop_token& stop);
   Result<Bytes> take_from(const Peer& peer, const BlobHash& piece, const std::stop_token& stop);
+  Result<Bytes> take_from_origin(const Wanted& wanted, const std::stop_token& stop);
   std::vector<VolunteerKey> shunned();
 
   PeerCalls& calls_;
@@ -43,6 +48,7 @@ class Swarm {
   std::string label_;
   std::mutex mutex_;
   std::map<VolunteerKey, Time> shunned_;  // until when
+  std::vector<KeptOrigin> idle_origins_;  // the latest used last
 };
 
 }  // namespace potluck

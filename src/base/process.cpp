@@ -17,6 +17,8 @@
 namespace potluck {
 namespace {
 
+constexpr const char* own_program_link = "/proc/self/exe";
+
 std::vector<char*> pointers_to(std::vector<std::string>& words) {
   std::vector<char*> pointers;
   pointers.reserve(words.size() + 1);
@@ -48,7 +50,7 @@ std::optional<std::string> environment(const char* name) {
 
 fs::path own_program() {
   std::error_code ignored;
-  return fs::read_symlink("/proc/self/exe", ignored);
+  return fs::read_symlink(own_program_link, ignored);
 }
 
 unsigned usable_cores() {
@@ -88,9 +90,11 @@ Result<ChildProcess> ChildProcess::start(const Launch& launch) {
   posix_spawn_file_actions_addclosefrom_np(&actions, std::max(last, STDERR_FILENO) + 1);
   auto command = launch.command;
   auto settings = environment_of(launch);
+  // Once an upgrade has replaced this program's file, only the kernel's link still leads to it.
+  const bool replaced = command.front() == own_program() && !path_exists(command.front());
   pid_t id = 0;
-  const int code = posix_spawn(&id, command.front().c_str(), &actions, nullptr, pointers_to(command).data(),
-                               pointers_to(settings).data());
+  const int code = posix_spawn(&id, replaced ? own_program_link : command.front().c_str(), &actions, nullptr,
+                               pointers_to(command).data(), pointers_to(settings).data());
   posix_spawn_file_actions_destroy(&actions);
   if (code != 0) return fail(Cause::failed, "cannot start {}: {}", command.front(), system_message(code));
   // When memory runs out, the kernel should take a child, which can be started again, before its parent or the programs

@@ -12,6 +12,7 @@ namespace potluck {
 
 // Nothing if the variable is unset or empty.
 std::optional<std::string> environment(const char* name);
+// `ChildProcess` can start it even after its file has been replaced.
 fs::path own_program();
 
 // Within this process's affinity mask and control group.

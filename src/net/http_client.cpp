@@ -9,6 +9,7 @@
 #include "base/bulk.h"
 #include "base/limits.h"
 #include "base/process.h"
+#include "base/text.h"
 #include "base/version.h"
 #include "base/wording.h"
 #include "net/certificates.h"
@@ -213,13 +214,11 @@ void configure(Transfer& transfer) {
   transfer.set(CURLOPT_POSTFIELDS, call.post->empty() ? "" : text_of(*call.post).data());
 }
 
-void read_head(CURL* easy, HttpReply& reply) {
+void read_reply_head(CURL* easy, HttpReply& reply) {
   curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &reply.status);
   for (auto* header = curl_easy_nextheader(easy, CURLH_HEADER, -1, nullptr); header != nullptr;
        header = curl_easy_nextheader(easy, CURLH_HEADER, -1, header)) {
-    std::string name = header->name;
-    for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    reply.headers[name] = header->value;
+    reply.headers[ascii_lowered(header->name)] = header->value;
   }
   const char* redirect = nullptr;
   curl_easy_getinfo(easy, CURLINFO_REDIRECT_URL, &redirect);
@@ -309,7 +308,7 @@ Result<HttpReply> HttpClient::send(const HttpCall& call, const std::stop_token& 
     return fail(Cause::unreachable, "the connection{} went dead",
                 transfer.proxy ? " to " + transfer.proxy->name() : "");
   }
-  read_head(transfer.easy.get(), transfer.reply);
+  read_reply_head(transfer.easy.get(), transfer.reply);
   if (transfer.forbidden && code != CURLE_OK) return not_public();
   if (transfer.proxy) transfer.reply.peer = url->host;
   if (transfer.proxy) TRY(check_proxy(transfer, *transfer.proxy, code));

@@ -7,18 +7,8 @@
 namespace potluck {
 namespace {
 
-HttpResponse json(std::string_view text) {
-  return {.content_type = "application/json", .body = copy_of(bytes_of(text))};
-}
-
-HttpResponse envelopes(std::span<const Signed> messages) {
-  HttpResponse response;
-  for (const auto& message : messages) append(response.body, message.encode());
-  return response;
-}
-
 // 401 asks for a sealed call. 403 is worth another try for a volunteer whose hub has just restarted.
-HttpResponse for_contributors(const Manifest& manifest, bool sealed) {
+HttpResponse weights_withheld(const Manifest& manifest, bool sealed) {
   return HttpResponse::text(sealed ? 403 : 401,
                             format_text("its weights are for volunteers at work, and for those with a credit of {}",
                                         say_count(manifest.releases.credit, manifest.counted())));
@@ -29,6 +19,12 @@ HttpResponse over_budget() {
 }
 
 }  // namespace
+
+HttpResponse envelopes_response(std::span<const Signed> messages) {
+  HttpResponse response;
+  for (const auto& message : messages) append(response.body, message.encode());
+  return response;
+}
 
 HttpResponse counted(HttpResponse response, Hub& hub, bool one_time) {
   response.count = [&traffic = hub.traffic(), one_time](std::uint64_t read, std::uint64_t written) {
@@ -47,8 +43,8 @@ HttpResponse charged(HttpResponse response, Hub& hub) {
 }
 
 HttpResponse Downloads::get(std::string_view route, Hub& hub, std::optional<VolunteerKey> caller) {
-  const auto slash = std::min(route.find('/'), route.size());
-  auto found = find(route.substr(0, slash), route.substr(std::min(slash + 1, route.size())), hub, caller);
+  const auto [kind, name] = split_once(route, '/');
+  auto found = find(kind, name, hub, caller);
   if (found) return std::move(*found);
   if (found.error().cause == Cause::missing)
     return HttpResponse::text(404, "The hub has no such thing, or has pruned it.");
@@ -59,15 +55,16 @@ HttpResponse Downloads::get(std::string_view route, Hub& hub, std::optional<Volu
 Result<HttpResponse> Downloads::find(std::string_view kind, std::string_view name, Hub& hub,
                                      std::optional<VolunteerKey> caller) {
   if (kind == routes::terms && name.empty()) return HttpResponse{.body = copy_of(bytes_of(folder_.terms))};
-  if (kind == "status" && name.empty()) return json(print_message(hub.status()));
-  if (kind == "manifest" && name.empty()) return counted(json(folder_.founding.manifest_text), hub, true);
-  if (kind == routes::amendments && name.empty()) return counted(envelopes(folder_.amendments), hub, true);
+  if (kind == "status" && name.empty()) return HttpResponse::json(print_message(hub.status()));
+  if (kind == "manifest" && name.empty()) return counted(HttpResponse::json(folder_.founding.manifest_text), hub, true);
+  if (kind == routes::amendments && name.empty()) return counted(envelopes_response(folder_.amendments), hub, true);
   if (const auto key = VolunteerKey::parse(name); kind == routes::credit && (key || name.empty())) {
-    return !key && hub.budget().spent() ? over_budget() : json(print_message(hub.credit(key)));
+    return !key && hub.budget().spent() ? over_budget() : HttpResponse::json(print_message(hub.credit(key)));
   }
   if (const auto hash = BlobHash::parse(name); hash && kind == "blobs") return blob(*hash, hub, caller);
   const auto index = parse_count(name);
-  if (index && kind == "details") return hub.budget().spent() ? over_budget() : json(TRY(ledger_.details({*index})));
+  if (index && kind == "details")
+    return hub.budget().spent() ? over_budget() : HttpResponse::json(TRY(ledger_.details({*index})));
   if (index && kind == "ledger") {
     // The keeper may be an entry ahead of the logic, and a reply must never seem to have lost one.
     const auto count = hub.chain().length() - std::min(*index, hub.chain().length());
@@ -99,7 +96,7 @@ Result<HttpResponse> Downloads::blob(const BlobHash& hash, Hub& hub, std::option
   if (const auto& policy = folder_.campaign.manifest.releases;
       listing->kind != BlobKind::data && policy.is_restricted()) {
     if (!caller || !hub.may_have_weights(*caller))
-      return for_contributors(folder_.campaign.manifest, caller.has_value());
+      return weights_withheld(folder_.campaign.manifest, caller.has_value());
   }
   HttpResponse response{.file = TRY(open_file(folder_.blobs().path_of(hash)))};
   if (listing->kind != BlobKind::data) hub.handle_download(listing->needed_until, clock_now());

@@ -50,13 +50,9 @@ struct Call {
 
 inline HttpResponse later() { return {.status = 0}; }
 HttpResponse json_response(const nlohmann::json& json, unsigned status = 200);
-HttpResponse typed_response(std::string_view type, std::string_view body);
 HttpResponse refusal(unsigned status, std::string_view why);
 HttpResponse no_such(std::string_view thing);
 HttpResponse too_many();
-
-// In seconds since 1970.
-std::uint64_t date_now();
 
 // For HTML and SVG, in text or within double quotes.
 std::string escaped(std::string_view text);

@@ -9,7 +9,7 @@
 namespace potluck {
 namespace {
 
-constexpr Duration unanswered_time = std::chrono::seconds(10);
+constexpr Duration asking_again_time = std::chrono::seconds(10);
 constexpr Duration asking_time = std::chrono::minutes(30);
 constexpr Duration first_shun = std::chrono::seconds(30);
 constexpr Duration longest_shun = std::chrono::hours(1);
@@ -19,7 +19,7 @@ constexpr Duration longest_shun = std::chrono::hours(1);
 bool Detours::take_turn_to_ask(Time now) {
   const std::scoped_lock lock(mutex_);
   if (now < ask_at_) return false;
-  ask_at_ = now + unanswered_time;
+  ask_at_ = now + asking_again_time;
   return true;
 }
 

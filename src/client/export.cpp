@@ -12,7 +12,7 @@ namespace potluck {
 namespace {
 
 // A busy campaign can prune a checkpoint between the ledger's download and its own.
-constexpr int max_tries = 4;
+constexpr int export_tries = 4;
 
 // Each point takes a request.
 constexpr std::size_t max_curve_points = 50;
@@ -117,7 +117,7 @@ Result<Provenance> export_model(Remote& remote, const fs::path& folder, ExportFo
     return {};
   };
   auto fetched = fetch();
-  for (int tries = 1; !fetched && fetched.error().cause == Cause::missing && tries < max_tries; ++tries)
+  for (int tries = 1; !fetched && fetched.error().cause == Cause::missing && tries < export_tries; ++tries)
     fetched = fetch();
   TRY(fetched);
 

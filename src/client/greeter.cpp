@@ -9,7 +9,7 @@ namespace {
 constexpr Duration first_hello_time = std::chrono::seconds(10);
 constexpr Duration address_time = std::chrono::seconds(3);
 constexpr Duration glance_time{20};
-constexpr Duration farewell_time{300};
+constexpr Duration last_hello_time{300};
 constexpr Duration first_retry{500};
 constexpr Duration longest_retry = std::chrono::seconds(15);
 // Even while the hub answers, as it may be one that the owner has replaced.
@@ -184,7 +184,7 @@ void Greeter::run(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     tried_.wait_for(lock, stop, wait, [this, term = term_] { return term_ != term; });
   }
-  if (welcome_) std::ignore = say_hello(true, Alarm(farewell_time).token());
+  if (welcome_) std::ignore = say_hello(true, Alarm(last_hello_time).token());
 }
 
 }  // namespace potluck

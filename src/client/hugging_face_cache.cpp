@@ -138,8 +138,8 @@ Result<Receipt> fetch_commit(HuggingFace& site, const ModelListing& listing, con
   return receipt;
 }
 
-Result<Receipt> update(const ModelName& model, const fs::path& folder, const std::string& proxy,
-                       const std::stop_token& stop) {
+Result<Receipt> update_receipt(const ModelName& model, const fs::path& folder, const std::string& proxy,
+                               const std::stop_token& stop) {
   auto earlier = read_receipt(folder, model.revision);
   const auto offline = environment("HF_HUB_OFFLINE").value_or("0");
   const bool stay_offline = offline == "1" || offline == "true" || offline == "TRUE" || offline == "True";
@@ -179,7 +179,7 @@ Result<CachedModel> cache_model(const ModelName& model, const Home& home, const 
   std::ranges::replace(name, '/', '+');
   const auto folder = home.cache / "models" / "named" / name;
   const auto lock = TRY(await_folder(folder, stop));
-  auto receipt = TRY(update(model, folder, proxy, stop));
+  auto receipt = TRY(update_receipt(model, folder, proxy, stop));
   std::erase_if(receipt.files, [](const PublishedFile& file) { return !file.name.ends_with(".safetensors"); });
   return CachedModel{.folder = folder / receipt.commit,
                      .origin = {.name = receipt.name, .commit = receipt.commit, .files = std::move(receipt.files)}};

@@ -7,11 +7,10 @@
 #include "base/wording.h"
 #include "client/hugging_face.h"
 #include "client/hugging_face_limits.h"
+#include "client/progress.h"
 
 namespace potluck {
 namespace {
-
-constexpr Duration report_time = std::chrono::seconds(5);
 
 // Of `header` and then the file.
 Result<Bytes> digest_of(const EVP_MD* kind, std::string_view header, const OpenFile& file,
@@ -65,7 +64,7 @@ Result<> HuggingFace::fetch_rest(const ModelName& model, const RemoteFile& file,
     if (offset != held && ::ftruncate(out.get(), static_cast<off_t>(offset)) != 0) return failure();
     if (!write_all(out.get(), bytes)) return failure();
     held = offset + bytes.size();
-    if (clock_now() - reported < report_time) return {};
+    if (clock_now() - reported < progress_line_time) return {};
     reported = clock_now();
     log_info(format_text("downloading {}: {} of {}", file.name, say_bytes(held), say_bytes(file.bytes)));
     return {};

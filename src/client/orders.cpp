@@ -10,7 +10,7 @@ constexpr std::string_view invitation_prefix = "invite1-";
 constexpr Duration order_time = std::chrono::minutes(10);
 
 // The first only fetches a nonce.
-constexpr int max_tries = 4;
+constexpr int order_tries = 4;
 
 }  // namespace
 
@@ -33,7 +33,7 @@ Result<BlobHash> send_order(Remote& remote, const SecretKey& key, Order order, B
       return fail(Cause::damaged, "the reply is not this campaign's hub's, or is to something else");
     }
     if (!reply.refusal) return id;
-    if (!reply.refusal->is(RefusalCode::stale_nonce) || tries == max_tries) {
+    if (!reply.refusal->is(RefusalCode::stale_nonce) || tries == order_tries) {
       return fail(Cause::failed, "the hub refuses: {}.", printable(reply.refusal->message));
     }
     order.nonce = reply.nonce;

@@ -8,7 +8,7 @@
 namespace potluck {
 namespace {
 
-void report(const Result<>& outcome) {
+void warn_unless_saved(const Result<>& outcome) {
   if (!outcome && outcome.error().cause != Cause::cancelled)
     log_warning("cannot save a release for now: " + outcome.error().message);
 }
@@ -59,7 +59,7 @@ void ReleaseShelf::offer(const std::optional<BlobHash>& held, std::span<const fl
   if (!awaited_ || held != awaited_->weights) return;
   const auto release = *awaited_;
   awaited_.reset();
-  if (wants(release)) report(save(release, weights, remote, blobs));
+  if (wants(release)) warn_unless_saved(save(release, weights, remote, blobs));
 }
 
 Result<> ReleaseShelf::fetch_missed(Remote& remote, const std::optional<BlobHash>& but) const {
@@ -77,7 +77,7 @@ Result<> ReleaseShelf::fetch_missed(Remote& remote, const std::optional<BlobHash
 void ReleaseShelf::catch_up(Remote& remote, const std::optional<BlobHash>& but) {
   // The owner may stop the hub the moment that the campaign ends.
   if (const auto fetched = fetch_missed(remote, but); fetched || fetched.error().cause != Cause::unreachable)
-    report(fetched);
+    warn_unless_saved(fetched);
 }
 
 }  // namespace potluck

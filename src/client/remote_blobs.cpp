@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/wording.h"
 #include "client/peer_links.h"
+#include "client/progress.h"
 #include "client/remote.h"
 #include "protocol/messages.h"
 #include "protocol/routes.h"
@@ -10,7 +11,6 @@
 namespace potluck {
 namespace {
 
-constexpr Duration report_time = std::chrono::seconds(5);
 // A download that is cut after this much has met a bad link, which would be no better to the hub.
 constexpr std::uint64_t telling_progress = 64 * limits::KiB;
 constexpr int deposit_tries = 3;
@@ -50,7 +50,7 @@ HttpCall Remote::call_for(const Download& download) {
     downloaded_bytes_ += part.size();
     const auto now = clock_now();
     unreported_ += now - std::exchange(last, now);
-    if (unreported_ < report_time) return {};
+    if (unreported_ < progress_line_time) return {};
     unreported_ = {};
     log_info(format_text("downloading weights or data from the hub: {} so far", say_bytes(downloaded_bytes_)));
     return {};

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::uint64_t answer_bytes = 16 * limits::MiB;
 constexpr std::uint32_t stale_nonce = 412;
-constexpr int max_tries = 3;
+constexpr int call_tries = 3;
 
 struct Complaint {
   std::string error;
@@ -52,7 +52,7 @@ Result<SiteClient> SiteClient::connect(std::string url, const std::string& proxy
 }
 
 Result<Json> SiteClient::call(std::string_view method, std::string_view target, std::string_view body) {
-  for (int tries = 0; tries < max_tries; ++tries) {
+  for (int tries = 0; tries < call_tries; ++tries) {
     SealedCall sealed{.caller = key_.public_key<VolunteerKey>(),
                       .tag = unpredictable<SealedCall::Tag>(),
                       .route = format_text("{} {}", method, target),

@@ -12,11 +12,11 @@ namespace potluck {
 namespace {
 
 // Small enough for a reverse proxy's usual limit, and to lose little when a thin link is cut.
-constexpr std::uint64_t part_bytes = 512 * limits::KiB;
-constexpr int max_tries = 6;
+constexpr std::uint64_t bundle_part_bytes = 512 * limits::KiB;
+constexpr int upload_tries = 6;
 constexpr Duration poll_time{250};
 
-Result<> finish(PackWriter& writer, const Campaign& campaign, std::optional<BlobHash> weights) {
+Result<> finish_bundle(PackWriter& writer, const Campaign& campaign, std::optional<BlobHash> weights) {
   const auto manifest = TRY(writer.put(bytes_of(campaign.manifest_text)));
   TRY(writer.finish(print_record(BundleNote{.manifest = manifest, .weights = weights})));
   return {};
@@ -35,7 +35,7 @@ Result<> send_rest(SiteClient& site, const std::string& route, const OpenFile& f
   if (sent > 0 && sent < file.size)
     log_info(format_text("the hub has {} already, and the upload goes on from there", say_bytes(sent)));
   for (Bytes part; sent < file.size; sent += part.size()) {
-    part.resize(std::min(part_bytes, file.size - sent));
+    part.resize(std::min(bundle_part_bytes, file.size - sent));
     TRY(file.read_at(sent, part));
     TRY(site.call("PUT", format_text("{}/file?name=bundle&offset={}", route, sent), text_of(part)));
     progress(static_cast<double>(sent + part.size()) / static_cast<double>(file.size));
@@ -54,7 +54,7 @@ Result<> write_campaign_bundle(const fs::path& path, const Campaign& campaign, B
     const auto bytes = TRY(data.get(hash, std::max(limits::shard_bytes, limits::tokenizer_bytes)));
     TRY(writer->put(bytes));
   }
-  return finish(*writer, campaign, TRY(save_array(*writer, slices_of(campaign.graph), weights)).back());
+  return finish_bundle(*writer, campaign, TRY(save_array(*writer, slices_of(campaign.graph), weights)).back());
 }
 
 Result<Campaign> write_amendment_bundle(const fs::path& path, const Campaign& campaign,
@@ -63,7 +63,7 @@ Result<Campaign> write_amendment_bundle(const fs::path& path, const Campaign& ca
   const auto manifest = TRY(fill(*writer));
   auto amended =
       TRY(amend(campaign, TRY(Campaign::from(manifest)).manifest_text, {.number = campaign.revision.number + 1}));
-  TRY(finish(*writer, amended, std::nullopt));
+  TRY(finish_bundle(*writer, amended, std::nullopt));
   return amended;
 }
 
@@ -88,7 +88,7 @@ Result<> upload_bundle(SiteClient& site, const DraftView& draft, const fs::path&
     if (done) break;
     if (done.error().cause != Cause::unreachable) return done;
     if (sent > before) tries = 1;
-    if (tries == max_tries)
+    if (tries == upload_tries)
       return fail(Cause::unreachable, "{}. The same command goes on from here.", done.error().message);
     log_warning(done.error().message + ". Trying again.");
     sleep_for(Duration(250 << tries), site.stop());

@@ -2,14 +2,14 @@
 
 #include "base/log.h"
 #include "base/process.h"
+#include "client/progress.h"
 #include "ledger/replay.h"
 #include "trust/members.h"
 
 namespace potluck {
 namespace {
 
-constexpr int max_tries = 4;
-constexpr Duration report_time = std::chrono::seconds(5);
+constexpr int verify_tries = 4;
 
 class Verifier {
  public:
@@ -47,7 +47,7 @@ class Verifier {
       if (entry.index.value >= begin) TRY(check_entry(before, entry, rebuild));
       before.extend_unchecked(entry);
       if (clock_now() < report_at_) continue;
-      report_at_ = clock_now() + report_time;
+      report_at_ = clock_now() + progress_line_time;
       log_info(format_text("{} round {} of {}", rebuild ? "rebuilding" : "checking", entry.round.value,
                            entries_.back().round.value));
     }
@@ -193,7 +193,7 @@ class Verifier {
   Entry newest_checkpoint_;
   EntryIndex start_;
   Verification found_;
-  Time report_at_ = clock_now() + report_time;
+  Time report_at_ = clock_now() + progress_line_time;
 };
 
 }  // namespace
@@ -208,7 +208,7 @@ Result<Verification> verify_campaign(Remote& remote, unsigned threads) {
   auto oldest = TRY(remote.status()).oldest_round;
   for (int tries = 1;; ++tries) {
     auto verified = Verifier(stepper, remote).run(oldest);
-    if (verified || verified.error().cause != Cause::missing || tries == max_tries) return verified;
+    if (verified || verified.error().cause != Cause::missing || tries == verify_tries) return verified;
     // A blob that is missing is no fault if the hub has pruned it meanwhile.
     const auto before = std::exchange(oldest, TRY(remote.status()).oldest_round);
     if (oldest == before) return verified;

@@ -22,7 +22,7 @@ constexpr std::uint64_t quickly_saved_bytes = 256 * limits::MiB;
 
 std::uint64_t fresh_seed() { return ByteReader(unpredictable<ProcessId>().bytes).read<std::uint64_t>(); }
 
-Link sealed(Link link) {
+Link as_sealed(Link link) {
   link.sealed = true;
   return link;
 }
@@ -40,7 +40,7 @@ class VolunteerShell {
         work_remote_(link, halt_.get_token()),
         send_remote_(link, halt_.get_token()),
         fetch_remote_(link, halt_.get_token()),
-        sealed_remote_(sealed(link), halt_.get_token()),
+        sealed_remote_(as_sealed(link), halt_.get_token()),
         workbench_(campaign, kit.cache, work_remote_, kit.engine, kit.threads, kit.local) {
     volunteer.restore(kit.cache.read_ledger(), workbench_.held());
   }

@@ -9,9 +9,9 @@
 namespace potluck {
 namespace {
 
-class Deposits final : public BlobSink {
+class DepositsAtHub final : public BlobSink {
  public:
-  explicit Deposits(Remote& sealed) : sealed_(sealed) {}
+  explicit DepositsAtHub(Remote& sealed) : sealed_(sealed) {}
 
   Result<BlobHash> put(ByteView bytes) override { return sealed_.deposit(bytes); }
 
@@ -65,7 +65,7 @@ Tally Workbench::score(const std::stop_token& stop) {
 
 Finding Workbench::examine(const Errand& errand, Remote& sealed, const std::stop_token& stop) {
   if (!errand.step) return examiner_.run(errand, blobs_, sealed, stop);
-  Deposits deposits(sealed);
+  DepositsAtHub deposits(sealed);
   const auto made =
       deputy_.step(errand.path, *errand.step, remote_, std::bind_front(&Remote::details, &remote_), deposits);
   return made ? Finding{.number = errand.number, .step = *made} : failed_finding(errand, made.error());

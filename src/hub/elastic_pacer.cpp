@@ -14,9 +14,9 @@ namespace {
 constexpr double shortest_unit = 0.25;
 
 // A result that is due gets this long. While most of the work is still out, as when a whole crowd is slow together,
-// the round waits up to `patience` before that.
-constexpr double grace = 0.1;
-constexpr double patience = 0.3;
+// the round waits up to `patience_share` before that.
+constexpr double grace_share = 0.1;
+constexpr double patience_share = 0.3;
 constexpr Duration least_grace{100};
 
 // Until any speed is known, a trial has this many leases' time.
@@ -37,7 +37,7 @@ struct Schedule {
   std::uint64_t samples_before = 0;  // in all earlier rounds
 
   Duration part(double share) const { return lasting(share * plan.seconds); }
-  Duration slack() const { return std::max(part(grace), least_grace); }
+  Duration slack() const { return std::max(part(grace_share), least_grace); }
 };
 
 class ElasticPacer final : public Pacer {
@@ -146,7 +146,7 @@ class ElasticPacer final : public Pacer {
         (filled_.samples >= schedule.plan.samples || now >= schedule.deadline - schedule.part(shortest_unit))) {
       return true;
     }
-    const auto latest = schedule.deadline + schedule.part(patience);
+    const auto latest = schedule.deadline + schedule.part(patience_share);
     return now >= std::clamp(half_filled_.value_or(latest), schedule.deadline, latest) + schedule.slack();
   }
 
@@ -249,7 +249,7 @@ class ElasticPacer final : public Pacer {
     auto seconds = seconds_of(schedule.deadline - now) - gait.lag;
     // Under `sync`, shares that fell a few samples short would cost the whole crowd another exchange.
     const auto whole = plan.seconds - gait.lag;
-    if (syncs() && seconds > (1 - grace) * whole) seconds = std::max(seconds, whole);
+    if (syncs() && seconds > (1 - grace_share) * whole) seconds = std::max(seconds, whole);
     if (seconds < shortest && !eager) return std::nullopt;
     auto samples = std::min(gait.speed, plan.fastest) * std::max(seconds, shortest);
 
@@ -264,7 +264,7 @@ class ElasticPacer final : public Pacer {
     if (most == 0) return std::nullopt;
     const auto unit = draft(&schedule, ahead, std::min(samples, static_cast<double>(most)));
     const auto due = now + lasting(static_cast<double>(unit.samples()) / gait.speed + gait.lag);
-    const auto wait = schedule.slack() + schedule.part(syncs() ? grace : patience);
+    const auto wait = schedule.slack() + schedule.part(syncs() ? grace_share : patience_share);
     return Hold{
         .unit = unit, .since = now, .lapses = std::max(due, schedule.deadline) + wait, .thinning = plan.thinning};
   }

@@ -7,7 +7,7 @@ namespace potluck {
 namespace {
 
 // Of the Gaussian, in deviations. What lies beyond is under 1e-31 of the integral.
-constexpr double reach = 12;
+constexpr double reach_deviations = 12;
 
 // A round that must begin again spends the budget too, so one in this many may.
 constexpr std::uint64_t rounds_per_spare = 50;
@@ -27,11 +27,11 @@ double log_sum(double a, double b) { return std::max(a, b) + std::log1p(std::exp
 double divergence(double order, double sampling, double noise) {
   const auto variance = noise * noise;
   const auto spacing = std::min(noise, variance) / 3;
-  const auto points = static_cast<int>((order + 2 * reach * noise) / spacing);
+  const auto points = static_cast<int>((order + 2 * reach_deviations * noise) / spacing);
   double moment = -1e300;
   double mass = 0;
   for (int i = 0; i <= points; ++i) {
-    const auto z = i * spacing - reach * noise;
+    const auto z = i * spacing - reach_deviations * noise;
     const auto density = -z * z / (2 * variance);
     const auto ratio = log_sum(std::log1p(-sampling), std::log(sampling) + (2 * z - 1) / (2 * variance));
     moment = log_sum(moment, density + order * ratio);

@@ -36,7 +36,7 @@ Result<fs::path> find_gpg() {
 }
 
 // What one signer last said of one user id.
-struct Word {
+struct SignersWord {
   std::uint64_t date = 0;
   std::uint64_t expires = 0;
   bool revokes = false;
@@ -57,7 +57,7 @@ class ListingReader {
     } else if (kind == "fpr" && !keys_.empty() && keys_.back().fingerprint.empty()) {
       keys_.back().fingerprint = fields[9];
     } else if ((kind == "sig" || kind == "rev") && in_user_ && fields[1] == "!" && !fields[12].empty()) {
-      const Word word{parse_count(fields[5]).value_or(0), parse_count(fields[6]).value_or(0), kind == "rev"};
+      const SignersWord word{parse_count(fields[5]).value_or(0), parse_count(fields[6]).value_or(0), kind == "rev"};
       auto& last = words_[std::string(fields[12])];
       if (word.date > last.date || (word.date == last.date && word.revokes)) last = word;
     }
@@ -78,7 +78,7 @@ class ListingReader {
 
   std::vector<PgpKey> keys_;
   bool in_user_ = false;
-  std::map<std::string, Word> words_;  // on the present user id, by signer
+  std::map<std::string, SignersWord> words_;  // on the present user id, by signer
 };
 
 // GOODSIG is missing where the key or the signature has expired, or the key is revoked.

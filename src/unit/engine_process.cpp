@@ -47,9 +47,9 @@ Launch launch_of(const EngineChoice& choice, std::uint32_t threads) {
 }
 
 // Keeps an engine idle for its part of the time.
-class Throttle {
+class IdleShare {
  public:
-  explicit Throttle(double share) : idle_per_busy_(1 / share - 1) {}
+  explicit IdleShare(double share) : idle_per_busy_(1 / share - 1) {}
 
   void begin_work() { since_ = Clock::now(); }
 
@@ -229,7 +229,7 @@ Result<UnitReport> EngineProcess::try_unit(const UnitTask& task, const Batches& 
   reload();
   auto answer = TRY(call({.verb = EngineVerb::run_unit, .unit = task}, stop));
   std::pair<std::uint32_t, Result<Batch>> ahead{task.steps, {}};
-  Throttle throttle(setup_.options.share);
+  IdleShare idle(setup_.options.share);
   while (answer.wanted) {
     const auto step = *answer.wanted;
     BatchWatch::notify(step, task.steps, stop);
@@ -239,11 +239,11 @@ Result<UnitReport> EngineProcess::try_unit(const UnitTask& task, const Batches& 
       rest();  // it would wait for the batch
       return std::unexpected(batch.error());
     }
-    throttle.begin_work();
+    idle.begin_work();
     answer = TRY(exchange({.verb = EngineVerb::take_batch, .batch = std::move(*batch)}, stop, [&] {
       if (step + 1 < task.steps) ahead = {step + 1, batches(step + 1)};
     }));
-    throttle.rest(stop);
+    idle.rest(stop);
   }
   return answer.report;
 }

@@ -11,9 +11,9 @@ namespace {
 using Ends = std::array<int, 2>;
 
 // Descriptors travel only beside some data.
-struct Parcel {
-  Parcel() = default;
-  Parcel(Parcel&&) = delete;
+struct EndsMessage {
+  EndsMessage() = default;
+  EndsMessage(EndsMessage&&) = delete;
 
   char byte = 0;
   iovec data{.iov_base = &byte, .iov_len = 1};
@@ -32,7 +32,7 @@ Result<std::pair<Descriptor, Descriptor>> make_socket_pair() {
 }
 
 bool send_ends(int socket, int channel, int memory) {
-  Parcel parcel;
+  EndsMessage parcel;
   auto* header = CMSG_FIRSTHDR(&parcel.message);
   header->cmsg_len = CMSG_LEN(sizeof(Ends));
   header->cmsg_level = SOL_SOCKET;
@@ -42,7 +42,7 @@ bool send_ends(int socket, int channel, int memory) {
 }
 
 std::optional<EngineEnds> receive_ends(int socket) {
-  Parcel parcel;
+  EndsMessage parcel;
   if (TEMP_FAILURE_RETRY(::recvmsg(socket, &parcel.message, MSG_CMSG_CLOEXEC)) != 1) return std::nullopt;
   const auto* header = CMSG_FIRSTHDR(&parcel.message);
   if (header == nullptr || header->cmsg_len != CMSG_LEN(sizeof(Ends))) return std::nullopt;

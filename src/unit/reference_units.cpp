@@ -6,9 +6,9 @@
 namespace potluck {
 namespace {
 
-constexpr std::uint32_t classes = 5;
-constexpr std::uint32_t vocabulary = 19;
-constexpr std::uint32_t context = 7;
+constexpr std::uint32_t reference_classes = 5;
+constexpr std::uint32_t reference_vocabulary = 19;
+constexpr std::uint32_t reference_context = 7;
 
 float draw(Random& random) { return static_cast<float>(2 * random.fraction() - 1); }
 
@@ -17,8 +17,8 @@ ModelSpec text_model(Family family) {
   model.layers = 2;
   model.width = 16;
   model.heads = 4;
-  model.context = context;
-  model.vocabulary = vocabulary;
+  model.context = reference_context;
+  model.vocabulary = reference_vocabulary;
   return model;
 }
 
@@ -29,7 +29,7 @@ ModelSpec table_model(Task task, Activation activation) {
   model.layers = 2;
   model.width = 12;
   model.features = 9;
-  model.outputs = task == Task::regress ? 1 : classes;
+  model.outputs = task == Task::regress ? 1 : reference_classes;
   return model;
 }
 
@@ -39,7 +39,7 @@ ModelSpec image_model(Family family, Task task, std::vector<LayerSpec> layers = 
   model.task = task;
   model.image = family == Family::resnet ? 20 : 12;
   model.channels = 2;
-  model.outputs = task == Task::swav ? 0 : classes;
+  model.outputs = task == Task::swav ? 0 : reference_classes;
   model.graph = std::move(layers);
   if (family != Family::resnet) return model;
   model.width = model.projection = model.prototypes = 8;
@@ -130,17 +130,19 @@ Batch ReferenceUnit::batch(std::uint32_t step) const {
   const auto& input = graph.layers.front().shape;
   Batch batch{.samples = task.batch};
   for (std::uint32_t sample = 0; sample < task.batch; ++sample) {
-    for (std::uint32_t place = 0; model.input == Input::text && place < context; ++place) {
-      batch.tokens.push_back(below(vocabulary));
-      batch.targets.push_back(place + sample % 2 < context - 1 && below(4) > 0 ? below(vocabulary) : no_target);
-      const auto segment =
-          place + sample % 2 < context ? static_cast<std::int32_t>(2 * place / context) : padding_segment;
+    for (std::uint32_t place = 0; model.input == Input::text && place < reference_context; ++place) {
+      batch.tokens.push_back(below(reference_vocabulary));
+      batch.targets.push_back(place + sample % 2 < reference_context - 1 && below(4) > 0 ? below(reference_vocabulary)
+                                                                                         : no_target);
+      const auto segment = place + sample % 2 < reference_context
+                               ? static_cast<std::int32_t>(2 * place / reference_context)
+                               : padding_segment;
       if (model.task == Task::masked) batch.segments.push_back(segment);
     }
     const auto count = input.channels * input.places() * (model.task == Task::swav ? swav_views : 1);
     for (std::int64_t i = 0; model.input != Input::text && i < count; ++i) batch.values.push_back(draw(random));
     if (model.task == Task::masked) batch.labels.push_back(below(2));
-    if (model.task == Task::classify) batch.labels.push_back(below(classes));
+    if (model.task == Task::classify) batch.labels.push_back(below(reference_classes));
     if (model.task == Task::regress) batch.answers.push_back(draw(random));
   }
   return batch;

@@ -21,7 +21,7 @@ constexpr std::size_t answer_bytes = 4000;
 constexpr std::uint32_t small_vocabulary = 1000;
 constexpr std::uint64_t sample_words = 48;
 
-std::string shown(std::string_view text) { return shortened(well_formed(text), answer_bytes); }
+std::string fit_to_show(std::string_view text) { return shortened(well_formed(text), answer_bytes); }
 
 std::string say_value(const Encoding& encoding, float standardised) {
   const auto label = std::ranges::find(encoding.columns, ColumnKind::label, &ColumnSpec::kind);
@@ -54,21 +54,21 @@ Result<Example> record_example(const Manifest& manifest, ByteView record, Batch&
   Example example;
   if (encoding.kind == DataKind::table) example.text = say_row(encoding, record);
   if (encoding.kind == DataKind::images) example.levels = copy_of(record.subspan(sizeof(std::uint32_t)));
-  if (manifest.model.task == Task::classify) example.truth = shown(encoding.classes.at(batch.labels.back()));
+  if (manifest.model.task == Task::classify) example.truth = fit_to_show(encoding.classes.at(batch.labels.back()));
   if (manifest.model.task == Task::regress) example.truth = say_value(encoding, batch.answers.back());
   return example;
 }
 
 Example text_example(const Manifest& manifest, const Tokenizer& tokenizer, Tokens tokens) {
   tokens.resize(std::min(tokens.size(), example_tokens));
-  Example example{.text = shown(tokenizer.decode(tokens))};
+  Example example{.text = fit_to_show(tokenizer.decode(tokens))};
   if (manifest.model.task != Task::masked) return example;
   // Half of the context, as the text may take more tokens when it is encoded again.
   const auto kept = std::span(tokens).first(std::min<std::size_t>(tokens.size(), manifest.model.context / 2));
   const auto middle = kept.size() / 2;
-  example.truth = shown(tokenizer.decode(kept.subspan(middle, 1)));
-  example.question = shown(format_text("{}{}{}", tokenizer.decode(kept.first(middle)), blank_mark,
-                                       tokenizer.decode(kept.subspan(middle + 1))));
+  example.truth = fit_to_show(tokenizer.decode(kept.subspan(middle, 1)));
+  example.question = fit_to_show(format_text("{}{}{}", tokenizer.decode(kept.first(middle)), blank_mark,
+                                             tokenizer.decode(kept.subspan(middle + 1))));
   return example;
 }
 
@@ -98,7 +98,7 @@ Result<Guess> fill_blank(const Oracle& oracle, const Tokenizer& tokenizer, const
   batch.segments.resize(batch.tokens.size());
   const auto logits = TRY(oracle.engine.predict(batch, oracle.stop));
   const auto [best, chance] = TRY(best_of(std::span(logits).subspan(place * model.vocabulary, spec.vocabulary)));
-  return Guess{.text = shown(tokenizer.decode(Tokens{static_cast<Token>(best)})), .chance = chance};
+  return Guess{.text = fit_to_show(tokenizer.decode(Tokens{static_cast<Token>(best)})), .chance = chance};
 }
 
 }  // namespace
@@ -136,11 +136,11 @@ Result<Guess> Oracle::answer(std::string_view text, std::uint64_t seed) const {
   if (tokenizer->vocabulary() > small_vocabulary) sampling.tokens = sample_words;
   Writer writer(engine, manifest.model, *tokenizer, sampling);
   if (manifest.data.encoding.kind == DataKind::text) {
-    return Guess{.text = shown(TRY(writer.write(TRY(writer.opening(text)), {}, {}, stop)))};
+    return Guess{.text = fit_to_show(TRY(writer.write(TRY(writer.opening(text)), {}, {}, stop)))};
   }
   const auto format = TRY(ChatFormat::of(*tokenizer));
   const auto prompt = TRY(format.prompt({{.role = "user", .content = std::string(text)}}));
-  return Guess{.text = shown(trimmed(TRY(writer.write(prompt, format.reply_ends(), {}, stop))))};
+  return Guess{.text = fit_to_show(trimmed(TRY(writer.write(prompt, format.reply_ends(), {}, stop))))};
 }
 
 Result<std::vector<Guess>> Oracle::label(const Batch& batch) const {
@@ -150,8 +150,9 @@ Result<std::vector<Guess>> Oracle::label(const Batch& batch) const {
   for (std::size_t i = 0; i < batch.samples; ++i) {
     const auto row = std::span(logits).subspan(i * model.outputs, model.outputs);
     const auto [best, chance] = TRY(best_of(row));
-    guesses.push_back(model.task == Task::regress ? Guess{.text = say_value(encoding, row[0])}
-                                                  : Guess{.text = shown(encoding.classes.at(best)), .chance = chance});
+    guesses.push_back(model.task == Task::regress
+                          ? Guess{.text = say_value(encoding, row[0])}
+                          : Guess{.text = fit_to_show(encoding.classes.at(best)), .chance = chance});
   }
   return guesses;
 }

@@ -10,13 +10,15 @@ namespace {
 constexpr std::string_view sum_magic = "PLEXSUM1";
 constexpr std::size_t block_values = 4096;
 
-struct Place {
+struct SlicePlace {
   std::uint64_t offset = 0;
   std::uint64_t bytes = 0;
 };
 
-std::size_t place_offset(std::size_t index) { return sum_magic.size() + index * sizeof(Place); }
-Place place_in(ByteView blob, std::size_t index) { return ByteReader(blob.subspan(place_offset(index))).read<Place>(); }
+std::size_t place_offset(std::size_t index) { return sum_magic.size() + index * sizeof(SlicePlace); }
+SlicePlace place_in(ByteView blob, std::size_t index) {
+  return ByteReader(blob.subspan(place_offset(index))).read<SlicePlace>();
+}
 
 // With the sign's bit; 0 if all are 0.
 std::size_t width_of(std::span<const Fixed> block) {
@@ -108,7 +110,7 @@ ExactSumWriter::ExactSumWriter(Bulk room, std::size_t slices) : room_(std::move(
 void ExactSumWriter::put(std::size_t index, ByteView packed) {
   const std::scoped_lock lock(mutex_);
   INVARIANT(end_ + packed.size() <= room_.size(), "a sum outgrew its {} bytes", room_.size());
-  const Place place{std::exchange(end_, end_ + packed.size()), packed.size()};
+  const SlicePlace place{std::exchange(end_, end_ + packed.size()), packed.size()};
   std::memcpy(&room_.bytes()[place_offset(index)], &place, sizeof place);
   const auto into = room_.bytes().subspan(place.offset, place.bytes);
   std::ranges::copy(packed, into.begin());

@@ -60,7 +60,7 @@ void add_squares(std::span<const float> values, double& sum) {
   for (const double value : values) sum += value * value;
 }
 
-void scale(std::span<float> values, double factor) {
+void scale_by(std::span<float> values, double factor) {
   each_stretch(values, [factor](std::span<float> stretch, std::size_t) {
     for (auto& value : stretch) value *= static_cast<float>(factor);
   });
@@ -92,7 +92,7 @@ void update_tensor(const OptimizerSpec& spec, const Parameter& parameter, const 
     for (const auto each : std::array<std::span<const float>, 3>{t.weights, t.first, t.second}) let_go(each);
   });
   if (size > 0 && move > 0) rate *= std::sqrt(size) / std::sqrt(move);
-  scale(tensor.mean, -rate);
+  scale_by(tensor.mean, -rate);
   let_go(tensor.mean);
 }
 
@@ -118,7 +118,7 @@ void apply_optimizer(const OptimizerSpec& spec, const Graph& graph, const Optimi
                      std::uint64_t total_steps, unsigned threads) {
   double squares = 0;
   each_stretch(arrays.mean, [&](std::span<float> stretch, std::size_t) { add_squares(stretch, squares); });
-  if (const auto norm = std::sqrt(squares); spec.clip > 0 && norm > spec.clip) scale(arrays.mean, spec.clip / norm);
+  if (const auto norm = std::sqrt(squares); spec.clip > 0 && norm > spec.clip) scale_by(arrays.mean, spec.clip / norm);
   const auto rate = learning_rate_at(spec, static_cast<double>(step), total_steps);
   parallel_for(graph.parameters.size(), threads, [&](std::size_t index) {
     const auto& parameter = graph.parameters[index];

@@ -7,14 +7,14 @@
 namespace potluck {
 namespace {
 
-constexpr std::size_t width = Profile::sketch_values;
+constexpr std::size_t sketch_width = Profile::sketch_values;
 
 auto moving_tensors(const Graph& graph) {
   return std::views::filter(graph.parameters, [](const Parameter& each) { return each.kind != TensorKind::frozen; });
 }
 
 // In lanes, so that the order of every sum is the same on any processor. Each adds up few enough values for a float.
-[[gnu::target_clones("avx2", "default")]] double sum_of_squares(std::span<const float> values) {
+[[gnu::target_clones("avx2", "default")]] double squared_norm(std::span<const float> values) {
   using Lanes [[gnu::vector_size(32)]] = float;
   constexpr std::size_t lanes = sizeof(Lanes) / sizeof(float);
   constexpr std::size_t block = 256 * lanes;
@@ -49,7 +49,7 @@ auto moving_tensors(const Graph& graph) {
 
 const std::vector<float>& sketch_signs() {
   static const auto signs = [] {
-    std::vector<float> table(2 * width);
+    std::vector<float> table(2 * sketch_width);
     Random random(0, Stream::subsets);
     for (auto& sign : table) sign = random.below(2) == 0 ? 1.0F : -1.0F;
     return table;
@@ -78,26 +78,27 @@ void ProfiledTensors::each_in(const Slice& slice,
 
 void Profiler::add(const Slice& slice, std::span<const float> values) {
   tensors_.each_in(slice, [&](std::size_t number, std::size_t at, std::size_t count) {
-    squares_[number] += pieces_.emplace_back(sum_of_squares(values.subspan(at, count)));
+    squares_[number] += pieces_.emplace_back(squared_norm(values.subspan(at, count)));
   });
   if (slice.kind != TensorKind::trained) return;
   // A count sketch. Each stretch of values gets its signs from a place of its own in one table, and its own rotation.
-  for (std::size_t at = 0; at < values.size(); at += width) {
-    const auto* signs = &sketch_signs()[random_.below(width)];
-    add_signed(values.subspan(at, std::min(width, values.size() - at)), signs, &sums_[random_.below(width)]);
+  for (std::size_t at = 0; at < values.size(); at += sketch_width) {
+    const auto* signs = &sketch_signs()[random_.below(sketch_width)];
+    add_signed(values.subspan(at, std::min(sketch_width, values.size() - at)), signs,
+               &sums_[random_.below(sketch_width)]);
   }
 }
 
 void Profiler::skip(const Slice& slice) {
-  for (std::size_t at = 0; slice.kind == TensorKind::trained && at < slice.count; at += width) {
+  for (std::size_t at = 0; slice.kind == TensorKind::trained && at < slice.count; at += sketch_width) {
     random_.next();
     random_.next();
   }
 }
 
 ProfilePart Profiler::part() const {
-  ProfilePart part{.squares = pieces_, .sums = std::vector<float>(width)};
-  for (std::size_t j = 0; j < width; ++j) part.sums[j] = sums_[j] + sums_[width + j];
+  ProfilePart part{.squares = pieces_, .sums = std::vector<float>(sketch_width)};
+  for (std::size_t j = 0; j < sketch_width; ++j) part.sums[j] = sums_[j] + sums_[sketch_width + j];
   return part;
 }
 
@@ -106,20 +107,20 @@ bool Profiler::join(std::span<const Slice> slices, const ProfilePart& part) {
   for (const auto& slice : slices) {
     tensors_.each_in(slice, [&](std::size_t number, std::size_t, std::size_t) { numbers.push_back(number); });
   }
-  if (part.squares.size() != numbers.size() || part.sums.size() != width ||
+  if (part.squares.size() != numbers.size() || part.sums.size() != sketch_width ||
       !std::ranges::all_of(part.squares, [](double square) { return square >= 0 && square < 1e30; }) ||
       !std::ranges::all_of(part.sums, [](float sum) { return std::abs(sum) < 1e15F; })) {
     return false;
   }
   for (const auto [number, square] : std::views::zip(numbers, part.squares)) squares_[number] += square;
-  for (std::size_t j = 0; j < width; ++j) sums_[j] += part.sums[j];
+  for (std::size_t j = 0; j < sketch_width; ++j) sums_[j] += part.sums[j];
   return true;
 }
 
 Profile Profiler::finish() const {
   Profile profile{.norms = squares_, .sketch = part().sums};
   for (auto& norm : profile.norms) norm = std::sqrt(norm);
-  const auto norm = std::sqrt(sum_of_squares(profile.sketch));
+  const auto norm = std::sqrt(squared_norm(profile.sketch));
   for (auto& value : profile.sketch) value = norm > 0 ? static_cast<float>(value / norm) : 0;
   return profile;
 }

@@ -8,11 +8,11 @@
 namespace potluck {
 namespace {
 
-using Values = std::vector<float>;
+using SliceValues = std::vector<float>;
 
 constexpr std::size_t clipping_passes = 3;
 
-double squared_distance(const Values& a, const Values& b) {
+double squared_distance(const SliceValues& a, const SliceValues& b) {
   double sum = 0;
   for (std::size_t i = 0; i < a.size(); ++i)
     sum += (static_cast<double>(a[i]) - b[i]) * (static_cast<double>(a[i]) - b[i]);
@@ -20,9 +20,9 @@ double squared_distance(const Values& a, const Values& b) {
 }
 
 // Of each value, without the `trim` highest and lowest (Yin et al., 2018).
-Values trimmed_mean(std::span<const Values> all, std::size_t trim) {
-  Values merged(all.front().size());
-  Values column(all.size());
+SliceValues trimmed_mean(std::span<const SliceValues> all, std::size_t trim) {
+  SliceValues merged(all.front().size());
+  SliceValues column(all.size());
   for (std::size_t i = 0; i < merged.size(); ++i) {
     for (std::size_t j = 0; j < all.size(); ++j) column[j] = all[j][i];
     std::ranges::sort(column);
@@ -33,7 +33,7 @@ Values trimmed_mean(std::span<const Values> all, std::size_t trim) {
 }
 
 // Karimireddy et al., 2021. It starts at the median, and each pass pulls it towards each contribution by these shares.
-Values centre_of(std::span<const Values> all, std::span<const Values> passes) {
+SliceValues centre_of(std::span<const SliceValues> all, std::span<const SliceValues> passes) {
   auto centre = trimmed_mean(all, (all.size() - 1) / 2);
   for (const auto& pulls : passes) {
     auto next = centre;
@@ -46,8 +46,8 @@ Values centre_of(std::span<const Values> all, std::span<const Values> passes) {
 }
 
 // Its radius is the median distance, so it needs no tuning.
-std::vector<Values> clipping_pulls(std::size_t slices, const ReadSlice& read) {
-  std::vector<Values> passes;
+std::vector<SliceValues> clipping_pulls(std::size_t slices, const ReadSlice& read) {
+  std::vector<SliceValues> passes;
   while (passes.size() < clipping_passes) {
     std::vector<double> distances;
     for (std::size_t index = 0; index < slices; ++index) {
@@ -90,8 +90,8 @@ std::vector<std::size_t> krum_majority(std::size_t slices, const ReadSlice& read
   return majority;
 }
 
-Values mean_of(std::span<const Values> all, std::span<const std::size_t> chosen) {
-  Values merged(all.front().size());
+SliceValues mean_of(std::span<const SliceValues> all, std::span<const std::size_t> chosen) {
+  SliceValues merged(all.front().size());
   for (const auto j : chosen) {
     for (std::size_t i = 0; i < merged.size(); ++i) merged[i] += all[j][i] / static_cast<float>(chosen.size());
   }
@@ -103,7 +103,7 @@ Values mean_of(std::span<const Values> all, std::span<const std::size_t> chosen)
 std::function<void(std::size_t, std::span<float>)> robust_merge(MergeRule rule, std::size_t slices,
                                                                 const ReadSlice& read) {
   const auto majority = rule == MergeRule::krum ? krum_majority(slices, read) : std::vector<std::size_t>();
-  const auto passes = rule == MergeRule::centred_clipping ? clipping_pulls(slices, read) : std::vector<Values>();
+  const auto passes = rule == MergeRule::centred_clipping ? clipping_pulls(slices, read) : std::vector<SliceValues>();
   return [=](std::size_t index, std::span<float> values) {
     const auto all = read(index);
     if (rule == MergeRule::krum) {

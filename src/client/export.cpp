@@ -7,6 +7,7 @@
 
 #include "ledger/details.h"
 #include "ledger/trail.h"
+#include "unit/evaluate.h"
 
 namespace potluck {
 namespace {
@@ -91,8 +92,7 @@ Result<Provenance> export_model(Remote& remote, const fs::path& folder, ExportFo
                                 std::optional<std::uint64_t> release) {
   const auto campaign = TRY(remote.campaign());
 
-  std::optional<Tokenizer> tokenizer;
-  if (const auto& spec = campaign.manifest.data.encoding.tokenizer) tokenizer = TRY(load_tokenizer(remote, *spec));
+  const auto tokenizer = TRY(tokenizer_of(campaign.manifest, remote));
   TRY(check_export(campaign, tokenizer, format));
   TRY(claim_model_folder(folder));
   Chain chain(campaign);

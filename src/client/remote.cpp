@@ -14,6 +14,10 @@ constexpr long withheld = 403;
 constexpr long misdirected = 421;
 constexpr std::uint64_t credit_bytes = 256 * limits::MiB;
 
+std::string words_in(const HttpReply& reply) {
+  return printable(shortened(trimmed(text_of(reply.body)), limits::note_bytes));
+}
+
 }  // namespace
 
 Result<HttpReply> Remote::send_plain(std::string_view route, HttpCall call) {
@@ -87,20 +91,17 @@ Result<HttpReply> Remote::send(std::string_view route, const HttpCall& call) {
   }
   if (reply.status == withheld)
     return HttpReply{.status = withheld, .body = std::move(reply.body), .headers = {{"content-type", "text/plain"}}};
-  return fail(Cause::failed, "the campaign is private, and its hub says: {}.",
-              printable(shortened(trimmed(text_of(reply.body)), limits::note_bytes)));
+  return fail(Cause::failed, "the campaign is private, and its hub says: {}.", words_in(reply));
 }
 
 Result<Bytes> Remote::body_of(HttpReply reply, std::string_view what) const {
   if (reply.status == 200) return std::move(reply.body);
   if (reply.status == 404) return fail(Cause::missing, "the hub at {} does not have {}", link_.host, what);
   if (reply.status == withheld && reply.header("content-type").starts_with("text/plain")) {
-    return fail(Cause::unreachable, "the hub at {} withholds {}: {}", link_.host, what,
-                printable(shortened(trimmed(text_of(reply.body)), limits::note_bytes)));
+    return fail(Cause::unreachable, "the hub at {} withholds {}: {}", link_.host, what, words_in(reply));
   }
   if (reply.status == misdirected && reply.header("content-type").starts_with("text/plain")) {
-    return fail(Cause::unreachable, "{} answers: {}", link_.host,
-                printable(shortened(trimmed(text_of(reply.body)), limits::note_bytes)));
+    return fail(Cause::unreachable, "{} answers: {}", link_.host, words_in(reply));
   }
   if (reply.status == 503) {
     return fail(Cause::unreachable, "the hub at {} is busy, or has used up its budget of traffic for now", link_.host);

@@ -96,8 +96,8 @@ class Verifier {
   Result<> add_credit(const Entry& entry, const RoundDetails& details) {
     for (const auto& merged : details.merged) {
       if (merged.scale == 0) continue;
-      const auto tokens = TRY(parse_message<Contribution>(merged.contribution.text)).lease.unit.samples() *
-                          campaign_.manifest.tokens_per_sample();
+      const auto unit = TRY(parse_message<Contribution>(merged.contribution.text)).lease.unit;
+      const auto tokens = tokens_of(campaign_.manifest, unit);
       const VolunteerKey key{merged.contribution.signer.bytes};
       ++credit_[key].units;
       credit_[key].tokens += tokens;

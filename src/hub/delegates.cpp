@@ -81,7 +81,7 @@ void Delegates::choose_stepper(Time now) {
 }
 
 std::vector<Notice> Delegates::advance(Time now, const std::function<bool(const Worker&)>& gone) {
-  const Duration lease = std::chrono::seconds(policy_.lease_seconds);
+  const auto lease = lease_time(policy_);
   std::erase_if(present_,
                 [&](const auto& each) { return now - each.second.heard > absent_leases * lease || gone(each.first); });
   if (step_ && stepper_ && now - step_->since > errand_leases * lease) rest(*stepper_, "it took too long", now);

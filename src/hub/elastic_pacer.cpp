@@ -46,7 +46,7 @@ class ElasticPacer final : public Pacer {
       : campaign_(campaign),
         manifest_(campaign.manifest),
         chain_(chain),
-        lease_(std::chrono::seconds(manifest_.policy.lease_seconds)),
+        lease_(lease_time(manifest_.policy)),
         crowd_(lease_),
         next_slot_(static_cast<std::uint32_t>(seed)),
         next_sample_(samples_done()) {}
@@ -135,10 +135,7 @@ class ElasticPacer final : public Pacer {
   std::uint64_t pledged() const { return filled_.samples + awaited().samples; }
 
   std::optional<std::uint64_t> samples_left(std::uint64_t done) const {
-    return manifest_.goal.tokens.transform([&](std::uint64_t tokens) {
-      const auto all = (tokens + manifest_.tokens_per_sample() - 1) / manifest_.tokens_per_sample();
-      return all - std::min(all, done);
-    });
+    return goal_samples(manifest_).transform([done](std::uint64_t all) { return all - std::min(all, done); });
   }
 
   bool is_due(const Schedule& schedule, Time now) const {

@@ -11,7 +11,7 @@ class FixedPacer final : public Pacer {
   FixedPacer(const Manifest& manifest, const Chain& chain, Slots::RankOf rank_of)
       : recipe_(manifest.training),
         chain_(chain),
-        slots_(recipe_.units_per_round, std::chrono::seconds(manifest.policy.lease_seconds), std::move(rank_of)) {}
+        slots_(recipe_.units_per_round, lease_time(manifest.policy), std::move(rank_of)) {}
 
   void open_round(Duration /*shortest*/, Time /*now*/) override { slots_.open_round(); }
 

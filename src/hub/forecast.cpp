@@ -36,9 +36,7 @@ Forecast forecast_of(const Campaign& campaign, std::size_t volunteers) {
   if (manifest.training.pace == Pace::fixed) {
     forecast.round_seconds = std::max(fixed_round(manifest, traffic, speed, volunteers), shortest);
   } else {
-    const auto samples_left = manifest.goal.tokens.transform([&](std::uint64_t tokens) {
-      return (tokens + manifest.tokens_per_sample() - 1) / manifest.tokens_per_sample();
-    });
+    const auto samples_left = goal_samples(manifest);
     const std::vector<Gait> crowd(std::min<std::size_t>(volunteers, limits::units_per_round), {.speed = speed});
     const auto plan = plan_round(manifest, crowd, {.samples_left = samples_left, .shortest_seconds = shortest});
     // No machine is quicker than one sample takes it.

@@ -19,7 +19,7 @@ Gatherings::Gatherings(const Campaign& campaign, const Chain& chain, std::span<c
     : campaign_(campaign),
       manifest_(campaign.manifest),
       chain_(chain),
-      lease_(std::chrono::seconds(manifest_.policy.lease_seconds)),
+      lease_(lease_time(manifest_.policy)),
       seed_(seed),
       patient_until_(chain.round().value > 0 ? now + lease_ : now) {
   if (manifest_.privacy.is_differential()) most_attempts_ = accountant_.emplace(manifest_.privacy).most_attempts();

@@ -18,8 +18,6 @@ constexpr Duration halt_time = std::chrono::hours(24);
 constexpr double first_keeping_seconds = 0.005;
 constexpr double first_keeping_rate = 25e6;
 
-Duration lease_time(const Campaign& campaign) { return std::chrono::seconds(campaign.manifest.policy.lease_seconds); }
-
 }  // namespace
 
 Hub::Hub(const Campaign& campaign, const SecretKey& key, Recovered recovered, const BlobHash& seed, Time now,
@@ -34,7 +32,7 @@ Hub::Hub(const Campaign& campaign, const SecretKey& key, Recovered recovered, co
       nonces_(seed, now),
       warden_(campaign, key, chain_, recovered, seed, now),
       petitions_(petitions_per_minute, now),
-      roster_(lease_time(campaign) + longest_wait),
+      roster_(lease_time(campaign.manifest.policy) + longest_wait),
       budget_(campaign, now),
       pacer_(make_pacer(recovered.deeds, seed, now)),
       gatherings_(dynamic_cast<Gatherings*>(pacer_.get())),

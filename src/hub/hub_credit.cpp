@@ -14,7 +14,7 @@ void Hub::add_credit(const Entry& entry, const RoundDetails& details) {
     if (auto name = roster_.name_of(key); !name.empty()) contributor.name = std::move(name);
     if (auto team = roster_.team_of(key); !team.empty()) contributor.team = std::move(team);
     if (contributor.units++ == 0) contributor.first_round = entry.round;
-    contributor.tokens += submission.unit().samples() * campaign_.manifest.tokens_per_sample();
+    contributor.tokens += tokens_of(campaign_.manifest, submission.unit());
   }
 }
 

@@ -197,8 +197,7 @@ void Hub::handle_brief(const JobOutcome& outcome, Time now) {
   if (!outcome.result) return;
   const auto& manifest = campaign_.manifest;
   auto tokens = chain_.head().tokens;
-  for (const auto& each : std::views::values(open_round_))
-    tokens += each.unit().samples() * manifest.tokens_per_sample();
+  for (const auto& each : std::views::values(open_round_)) tokens += tokens_of(manifest, each.unit());
   const auto round = chain_.round().next();
   auto brief = outcome.brief;
   brief.with_state = round.value % manifest.policy.checkpoint_every == 0 || manifest.goal.reached(round, tokens);

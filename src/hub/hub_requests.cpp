@@ -227,7 +227,7 @@ bool Hub::may_lease(const Asker& asker, Time now) const {
 void Hub::serve_askers(Time now) {
   if (now < askers_due_) return;
   askers_served_ = now;
-  const Duration longest = std::chrono::seconds(campaign_.manifest.policy.lease_seconds);
+  const auto longest = lease_time(campaign_.manifest.policy);
   askers_due_ = now + std::clamp(Duration(askers_.size() / tried_each_millisecond), asker_time, longest / 3);
   if (latest_askers_.size() > 2 * askers_.size())
     std::erase_if(latest_askers_, [this](const auto& each) { return !askers_.contains(each.second); });

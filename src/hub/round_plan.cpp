@@ -89,6 +89,11 @@ RoundPlan plan_round(const Manifest& manifest, std::span<const Gait> crowd, cons
   return plan;
 }
 
+std::optional<std::uint64_t> goal_samples(const Manifest& manifest) {
+  const auto each = manifest.tokens_per_sample();
+  return manifest.goal.tokens.transform([each](std::uint64_t tokens) { return (tokens + each - 1) / each; });
+}
+
 double trial_samples(const Manifest& manifest) {
   const auto& recipe = manifest.training;
   if (recipe.rule == Rule::sync) return std::ceil(static_cast<double>(manifest.samples_per_unit()) / 8);

@@ -31,6 +31,9 @@ struct RoundBounds {
 // There is at least one machine.
 RoundPlan plan_round(const Manifest& manifest, std::span<const Gait> crowd, const RoundBounds& bounds);
 
+// Nothing unless the goal is in tokens.
+std::optional<std::uint64_t> goal_samples(const Manifest& manifest);
+
 // The samples of a machine's first unit, which shows its speed.
 double trial_samples(const Manifest& manifest);
 

@@ -94,18 +94,16 @@ Keeper::Written Keeper::perform(const CloseJob& job) {
   const auto& [step, round, passed_over] = *unrecorded_;
   if (campaign_.manifest.policy.stepper != Stepping::hub) TRY(drop_blobs(BlobKind::brief));
   TRY(blobs_.put(step.payload.bytes.bytes()));
-  const auto tokens_of = [&](const Submission& each) {
-    return each.unit().samples() * campaign_.manifest.tokens_per_sample();
-  };
+  const auto tokens_in = [this](const Submission& each) { return tokens_of(campaign_.manifest, each.unit()); };
   const auto details = print_details(round);
   auto entry = chain_.draft(EntryKind::round, details);
-  for (const auto& submission : std::views::values(open_round_)) entry.tokens += tokens_of(submission);
+  for (const auto& submission : std::views::values(open_round_)) entry.tokens += tokens_in(submission);
   entry.weights = step.weights;
   entry.step = step.payload.ref;
   auto written = TRY(record({entry, round}, details, [&]() -> Result<> {
     TRY(remove_pending());
     for (const auto& [merged, submission] : std::views::zip(round.merged, std::views::values(open_round_))) {
-      if (merged.scale > 0) TRY(ledger_.add_credit(submission.volunteer(), tokens_of(submission), entry.round));
+      if (merged.scale > 0) TRY(ledger_.add_credit(submission.volunteer(), tokens_in(submission), entry.round));
     }
     return ledger_.list_blob(entry.step.hash, {BlobKind::step, chain_.round()});
   }));

@@ -1,7 +1,5 @@
 #include "privacy/spending.h"
 
-#include <charconv>
-
 #include "base/text.h"
 #include "privacy/accountant.h"
 
@@ -24,13 +22,12 @@ Result<std::unique_ptr<Spending>> Spending::open(const Home& home, const Campaig
   if (!path_exists(spending->file_)) return spending;
   const auto text = TRY(read_text(spending->file_, spending_bytes));
   const auto digits = trimmed(std::string_view(text).substr(std::min(text.size(), spending_prefix.size())));
-  std::uint64_t count = 0;
-  const auto [end, code] = std::from_chars(digits.begin(), digits.end(), count);
-  if (!text.starts_with(spending_prefix) || code != std::errc() || end != digits.end()) {
+  const auto count = parse_count(digits);
+  if (!text.starts_with(spending_prefix) || !count) {
     return fail(Cause::input, "{} is damaged, so nothing tells how much of the budget is spent. Restore it.",
                 spending->file_.string());
   }
-  spending->attempts_ = std::min(count, limits::rounds);
+  spending->attempts_ = std::min(*count, limits::rounds);
   return spending;
 }
 

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "codec/payload.h"
+#include "protocol/unit.h"
 
 namespace potluck {
 namespace {
@@ -13,13 +14,12 @@ constexpr double message_bytes_up = 2500;
 constexpr double message_bytes_down = 3000;
 
 constexpr double renewal_bytes = 1000;
-constexpr double renewals_per_lease = 3;
 
 // A volunteer that waits for work asks again this often.
 constexpr double asking_seconds = 20;
 
 double renewal_seconds(const Recipe& recipe, const Policy& policy) {
-  const auto seconds = policy.lease_seconds / renewals_per_lease;
+  const auto seconds = seconds_of(lease_time(policy)) / renewals_per_lease;
   const bool waits = recipe.pace == Pace::fixed || recipe.rule == Rule::sync;
   return waits ? std::min(seconds, asking_seconds) : seconds;
 }

@@ -1,6 +1,7 @@
 // A piece of work, and what comes of it.
 #pragma once
 
+#include "base/clock.h"
 #include "codec/payload.h"
 #include "spec/arithmetic.h"
 #include "spec/manifest.h"
@@ -66,6 +67,14 @@ bool allows(const Campaign& campaign, const Unit& unit);
 
 // Its weight in the mean of the round that merges it: its samples, halved for each step that it did not see.
 float scale_of(const Manifest& manifest, const Unit& unit, RoundIndex merged);
+
+inline std::uint64_t tokens_of(const Manifest& manifest, const Unit& unit) {
+  return unit.samples() * manifest.tokens_per_sample();
+}
+
+// How long a unit's holder may be silent. It renews often enough that two renewals may be lost.
+inline Duration lease_time(const Policy& policy) { return std::chrono::seconds(policy.lease_seconds); }
+inline constexpr int renewals_per_lease = 3;
 
 struct UnitResult {
   Payload payload;

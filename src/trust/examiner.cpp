@@ -85,18 +85,20 @@ double distance_between(std::span<const float> a, std::span<const float> b) {
   return sizes == 0 ? 0 : apart / sizes;
 }
 
-Result<EngineProcess*> Examiner::engine() {
-  if (engine_) return &*engine_;
-  auto& made = engine_.emplace(TRY(EngineProcess::create(campaign_.graph, options_)));
-  made.reach_experts(dispatcher_);
-  return &made;
-}
-
 Finding failed_finding(const Errand& errand, const Error& error) {
   const auto cause = error.cause;
   return {.number = errand.number,
           .problem = shortened(well_formed(error.message), limits::note_bytes),
           .hopeless = cause == Cause::missing || cause == Cause::damaged || cause == Cause::not_finite};
+}
+
+Result<EngineProcess*> Examiner::engine_at(std::span<const Entry> path, BlobSource& blobs,
+                                           const std::stop_token& stop) {
+  auto& engine = engine_ ? *engine_ : engine_.emplace(TRY(EngineProcess::create(campaign_.graph, options_)));
+  engine.reach_experts(dispatcher_);
+  TRY(engine.start(stop));
+  TRY(follow_path(campaign_, path, blobs, engine.weights(), held_, options_.threads));
+  return &engine;
 }
 
 Finding Examiner::run(const Errand& errand, BlobSource& blobs, BlobSource& restricted, const std::stop_token& stop) {
@@ -116,9 +118,7 @@ Finding Examiner::run(const Errand& errand, BlobSource& blobs, BlobSource& restr
 Result<> Examiner::evaluate(const Errand& errand, BlobSource& blobs, BlobSource& restricted, Finding& finding,
                             const std::stop_token& stop) {
   const auto& manifest = campaign_.manifest;
-  auto& scorer = *TRY(engine());
-  TRY(scorer.start(stop));
-  TRY(follow_path(campaign_, errand.path, blobs, scorer.weights(), held_, options_.threads));
+  auto& scorer = *TRY(engine_at(errand.path, blobs, stop));
   const auto tokenizer = TRY(tokenizer_of(manifest, blobs));
   auto found = evaluate_campaign(scorer, manifest, restricted, tokenizer, errand.path.back().round, stop);
   if (found ? !std::isfinite(found->loss.value_or(0)) : found.error().cause == Cause::not_finite) {
@@ -138,12 +138,12 @@ Result<> Examiner::evaluate(const Errand& errand, BlobSource& blobs, BlobSource&
   return {};
 }
 
-Result<UnitResult> Examiner::redo_otherwise(const Unit& unit, ByteView after, BlobSource& blobs, Precision first,
-                                            const std::stop_token& stop) {
+Result<UnitResult> Examiner::redo_otherwise(const Unit& unit, std::span<const float> weights, ByteView after,
+                                            BlobSource& blobs, Precision first, const std::stop_token& stop) {
   auto options = options_;
   options.precision = first == Precision::float32 ? Precision::bfloat16 : Precision::float32;
   auto& twin = twin_ ? *twin_ : twin_.emplace(TRY(EngineProcess::create(campaign_.graph, options)));
-  std::ranges::copy(TRY(engine())->weights(), twin.weights().begin());
+  std::ranges::copy(weights, twin.weights().begin());
   CodecMemory memory;
   return UnitRunner(campaign_, twin, options.threads).run(unit, after, blobs, memory, stop);
 }
@@ -152,9 +152,7 @@ Result<> Examiner::audit(const Errand& errand, const Contribution& claimed, Blob
                          const std::stop_token& stop) {
   const auto& unit = claimed.lease.unit;
   if (!allows(campaign_, unit)) return fail(Cause::failed, "the campaign's manifest does not allow that unit");
-  auto& first = *TRY(engine());
-  TRY(first.start(stop));
-  TRY(follow_path(campaign_, errand.path, blobs, first.weights(), held_, options_.threads));
+  auto& first = *TRY(engine_at(errand.path, blobs, stop));
   const auto format = PayloadFormat::upload(campaign_.graph, campaign_.manifest.training, options_.threads);
   Bytes after;
   if (const auto hash = unit.after()) {
@@ -178,7 +176,7 @@ Result<> Examiner::audit(const Errand& errand, const Contribution& claimed, Blob
   finding.distance = distance;
   if (!errand.pair) return {};
   // A machine that lacks the other precision still has a finding.
-  if (const auto other = redo_otherwise(unit, after, blobs, own.arithmetic.precision, stop)) {
+  if (const auto other = redo_otherwise(unit, first.weights(), after, blobs, own.arithmetic.precision, stop)) {
     const auto others = decoded(format, unit.round, other->payload.bytes);
     finding.spread = distance_between(ours, others);
     finding.distance = std::min(distance, distance_between(theirs, others));
@@ -189,9 +187,7 @@ Result<> Examiner::audit(const Errand& errand, const Contribution& claimed, Blob
 Result<> Examiner::score(const Errand& errand, BlobSource& blobs, BlobSource& restricted, Finding& finding,
                          const std::stop_token& stop) {
   const auto& manifest = campaign_.manifest;
-  auto& scorer = *TRY(engine());
-  TRY(scorer.start(stop));
-  TRY(follow_path(campaign_, errand.path, restricted, scorer.weights(), held_, options_.threads));
+  auto& scorer = *TRY(engine_at(errand.path, restricted, stop));
   finding.loss = finite_loss(TRY((errand.quick ? score_sample : score_held_out)(scorer, manifest, restricted, stop)));
   if (errand.probes.empty() || manifest.model.task != Task::next_token) return {};
   if (const auto tokenizer = TRY(tokenizer_of(manifest, blobs))) {

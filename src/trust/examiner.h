@@ -30,11 +30,12 @@ class Examiner {
   }
 
  private:
-  Result<EngineProcess*> engine();
+  // Started, and with the weights that the path leads to.
+  Result<EngineProcess*> engine_at(std::span<const Entry> path, BlobSource& blobs, const std::stop_token& stop);
   Result<> audit(const Errand& errand, const Contribution& claimed, BlobSource& blobs, Finding& finding,
                  const std::stop_token& stop);
-  Result<UnitResult> redo_otherwise(const Unit& unit, ByteView after, BlobSource& blobs, Precision first,
-                                    const std::stop_token& stop);
+  Result<UnitResult> redo_otherwise(const Unit& unit, std::span<const float> weights, ByteView after, BlobSource& blobs,
+                                    Precision first, const std::stop_token& stop);
   Result<> evaluate(const Errand& errand, BlobSource& blobs, BlobSource& restricted, Finding& finding,
                     const std::stop_token& stop);
   Result<> score(const Errand& errand, BlobSource& blobs, BlobSource& restricted, Finding& finding,

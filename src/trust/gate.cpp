@@ -39,7 +39,7 @@ void Gate::note_leaving(const VolunteerKey& key) {
 
 bool Gate::is_open(const Standing& standing, RoundIndex round, Time now) const {
   // With nobody else at work, a shut gate would only stop the campaign.
-  const Duration lease = std::chrono::seconds(manifest_.policy.lease_seconds);
+  const auto lease = lease_time(manifest_.policy);
   if (!last_proven_ || now - *last_proven_ > 2 * std::max(lease, round_length_)) return true;
   if (standing.is_wary()) return leased_samples_ == 0 && round.value % wary_rounds == 0;
   if (leased_samples_ == 0) return true;

@@ -44,8 +44,8 @@ void Members::list_in(TrustStatus& status) const {
   status.moderators.assign_range(std::views::take(moderators_, listed_keys));
   status.trusted.assign_range(std::views::take(trusted_, listed_keys));
   for (const auto& [id, invitation] : invitations_) {
-    const bool expired = invitation.expires != 0 && invitation.expires <= date_;
-    if (!invitation.revoked && !expired && invitation.uses_left > 0) status.invitations.push_back(id);
+    if (!invitation.revoked && !invitation.has_expired(date_) && invitation.uses_left > 0)
+      status.invitations.push_back(id);
     if (std::ssize(status.invitations) == listed_keys) break;
   }
 }
@@ -108,7 +108,7 @@ Result<> Members::check_acceptance(const Order& order, const VolunteerKey& token
   const auto& invitation = found->second;
   if (invitation.revoked) return fail(Cause::failed, "that invitation has been revoked");
   if (is_invited(signer)) return {};
-  if (invitation.expires != 0 && invitation.expires <= date_) return fail(Cause::failed, "that invitation has expired");
+  if (invitation.has_expired(date_)) return fail(Cause::failed, "that invitation has expired");
   if (invitation.uses_left == 0) return fail(Cause::failed, "that invitation is used up");
   return {};
 }

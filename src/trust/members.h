@@ -54,6 +54,8 @@ class Members {
     std::uint64_t uses_left = 0;
     std::uint64_t expires = 0;
     bool revoked = false;
+
+    bool has_expired(std::uint64_t date) const { return expires != 0 && expires <= date; }
   };
 
   Result<> check_moderation(const Order& order, const VolunteerKey& key) const;

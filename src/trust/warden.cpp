@@ -42,7 +42,7 @@ Warden::Warden(const Campaign& campaign, const SecretKey& key, const Chain& chai
       round_since_(now),
       screen_(campaign),
       audits_(secret_),
-      examiners_(std::chrono::seconds(campaign.manifest.policy.lease_seconds + 20),
+      examiners_(lease_time(campaign.manifest.policy) + std::chrono::seconds(20),
                  ByteReader(derived(seed, "errands").bytes).read<std::uint32_t>()),
       examiner_seen_(now),
       recorded_at_(now),

@@ -76,7 +76,7 @@ void Warden::handle_finding(const Worker& worker, const Examiners::Subject& subj
   const auto audit = audits_.judge(*merged, {.trusted = members_.is_trusted(key), .banned = members_.is_banned(key)},
                                    worker.key, finding, now);
   if (!audit && !alarm_ends_) {
-    const Duration lease = std::chrono::seconds(campaign_.manifest.policy.lease_seconds);
+    const auto lease = lease_time(campaign_.manifest.policy);
     alarm_ends_ = now + std::max(lease, alarm_rounds * gate_.round_length());
   }
   record(audit);

@@ -66,7 +66,7 @@ bool Warden::should_hold(Time now) const {
   if (alarm_ends_ && now < *alarm_ends_ && standing_.is_launch(chain_.round())) return true;
   if (round_has_proven_) return false;
   return standing_.is_wary() || (!standing_.anyone_passed() && chain_.round().value >= unaudited_rounds &&
-                                 now - round_since_ < std::chrono::seconds(campaign_.manifest.policy.lease_seconds));
+                                 now - round_since_ < lease_time(campaign_.manifest.policy));
 }
 
 // At the fixed pace the gate is the cap, and every unit of a round has the same weight.

@@ -68,7 +68,7 @@ void Volunteer::handle_unaccepted(const Reply& reply, const Refusal& refusal, Ti
 void Volunteer::handle_accepted() {
   const auto& manifest = campaign_.manifest;
   const auto& result = results_.front();
-  const auto tokens = result.lease.unit.samples() * manifest.tokens_per_sample();
+  const auto tokens = tokens_of(manifest, result.lease.unit);
   const auto speed = static_cast<std::uint64_t>(static_cast<double>(tokens) / result.seconds);
   const auto done = manifest.goal.tokens.transform(
       [&](std::uint64_t goal) { return format_text(", {}% of the goal", 100 * chain_.head().tokens / goal); });

@@ -8,9 +8,6 @@ namespace {
 // Shorter waits come in every round, and are not worth a line.
 constexpr Duration quiet_wait = std::chrono::seconds(3);
 
-// So that two renewals may be lost.
-constexpr int renewals_per_lease = 3;
-
 // Some hundredths of a second.
 constexpr int stamps_per_turn = 100'000;
 
@@ -174,7 +171,7 @@ void Volunteer::handle_reply(const Result<Bytes>& body, Time now) {
   talk_backoff_.reset();
   greeted_ = true;
   if (std::exchange(hub_down_, false) && std::exchange(trouble_told_, std::nullopt)) tell("the hub is back");
-  const auto between = Duration(std::chrono::seconds(campaign_.manifest.policy.lease_seconds)) / renewals_per_lease;
+  const auto between = lease_time(campaign_.manifest.policy) / renewals_per_lease;
   // A crowd that was answered together would otherwise renew together ever after.
   renew_at_ = now + between - between * asked_.envelope.bytes.front() / 1024;
   if (asked_.verb == Verb::release) must_release_ = false;

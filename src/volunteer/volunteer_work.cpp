@@ -177,8 +177,7 @@ std::string Volunteer::label_of(const Unit& unit) const {
   const auto round = format_text("round {}{}", unit.round.value + 1,
                                  manifest.goal.tokens ? "" : format_text("/{}", manifest.goal.rounds));
   if (!unit.placing) return format_text("{}, unit {}", round, unit.slot + 1);
-  return format_text("{}, a unit of {}", round,
-                     say_count(unit.samples() * manifest.tokens_per_sample(), manifest.counted()));
+  return format_text("{}, a unit of {}", round, say_count(tokens_of(manifest, unit), manifest.counted()));
 }
 
 void Volunteer::drop_assignment(std::string_view why) {

@@ -153,7 +153,7 @@ class VolunteerShell {
     };
     const auto task = [=, this] {
       auto outcome = workbench_.move(move.entry, halt_.get_token());
-      if (outcome) workbench_.offer_to(releases_, work_remote_);
+      if (outcome) workbench_.offer_to(releases_);
       if (!outcome && releases_.is_denied(work_remote_)) {
         events_.post([this] {
           denied_ = true;
@@ -218,7 +218,7 @@ class VolunteerShell {
       if (entry.kind != EntryKind::release) continue;
       work_->post([this, entry] {
         releases_.note(entry);
-        workbench_.offer_to(releases_, work_remote_);
+        workbench_.offer_to(releases_);
       });
     }
   }

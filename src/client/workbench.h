@@ -14,11 +14,11 @@ class Workbench {
   // Starts from the cache's weights, if it has any. All must outlive it. `local` is null unless it trains on its own
   // files.
   Workbench(const Campaign& campaign, Cache& cache, Remote& remote, EngineProcess& engine, unsigned threads,
-            const LocalData* local = nullptr);
+            const LocalData* local);
 
-  Result<> move(const Entry& entry, const std::stop_token& stop = {});
+  Result<> move(const Entry& entry, const std::stop_token& stop);
   Result<UnitResult> compute(const Unit& unit, ByteView after, const std::stop_token& stop,
-                             std::span<const Mask> masks = {});
+                             std::span<const Mask> masks);
 
   // On what is held out of the local data. An engine that cannot counts nothing.
   Tally score(const std::stop_token& stop);
@@ -29,7 +29,7 @@ class Workbench {
   // Puts the weights in the cache, and clears out the steps and pieces that they hold by now.
   void save();
 
-  void offer_to(ReleaseShelf& shelf, Remote& remote) { shelf.offer(held_, weights_, remote, blobs_); }
+  void offer_to(ReleaseShelf& shelf) { shelf.offer(held_, weights_, remote_, blobs_); }
 
   const std::optional<BlobHash>& held() const { return held_; }
 

@@ -2,7 +2,6 @@
 #include <ranges>
 
 #include "ledger/keeper.h"
-#include "ledger/replay.h"
 
 namespace potluck {
 namespace {

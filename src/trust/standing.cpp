@@ -18,11 +18,9 @@ constexpr double least_heaviness = 0.25;
 }  // namespace
 
 double audit_chance(const TrustPolicy& policy, const Audited& audited, std::uint64_t samples, double heaviness) {
-  if (samples > covered_growth * audited.samples) return 1;
+  if (policy.audit_rate == 1 || samples > covered_growth * audited.samples) return 1;
   const auto usual = policy.audit_rate * std::max(heaviness, least_heaviness);
-  if (policy.audit_rate == 1 || audited.units >= Standing::passes_to_establish) {
-    return policy.audit_rate == 1 ? 1 : usual;
-  }
+  if (audited.units >= Standing::passes_to_establish) return usual;
   return std::max(usual, std::exp2(-static_cast<double>(audited.units)));
 }
 

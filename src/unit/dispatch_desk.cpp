@@ -51,10 +51,11 @@ ExpertSource connect_to_desk(int socket) {
     std::unique_lock lock(calls->mutex);
     const auto number = ++calls->count;
     auto coming = calls->waiting[number].get_future();
-    lock = std::unique_lock(calls->sending, std::defer_lock);
-    lock.lock();
-    send_message(socket, Dispatch{.number = number, .layer = layer, .batch = std::move(batch)});
     lock.unlock();
+    {
+      const std::scoped_lock turn(calls->sending);
+      send_message(socket, Dispatch{.number = number, .layer = layer, .batch = std::move(batch)});
+    }
     auto reply = coming.get();
     if (reply.error) throw std::runtime_error(*reply.error);
     return std::move(reply.batch);

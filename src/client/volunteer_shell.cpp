@@ -112,9 +112,11 @@ class VolunteerShell {
 
   // Runs `task` in a lane, and hands what it yields to the logic.
   template <class Task, class Handler>
-  void start(TaskThread* lane, const Task& task, Handler handler) {
-    lane->post([this, task, handler] {
-      events_.post([this, handler, result = task()] { std::invoke(handler, volunteer_, result, clock_now()); });
+  void start(TaskThread* lane, Task task, Handler handler) {
+    lane->post([this, task = std::move(task), handler] {
+      events_.post([this, handler, result = task()]() mutable {
+        std::invoke(handler, volunteer_, std::move(result), clock_now());
+      });
     });
   }
 
@@ -192,15 +194,17 @@ class VolunteerShell {
     start(work_, task, &Volunteer::handle_examined);
   }
 
-  void perform(const Submit& submit) {
-    const auto route = submit.whole ? routes::contribution : routes::part;
+  // It takes the body, which may be as large as the model.
+  void perform(Submit& submit) {
     start(
-        send_,
-        [=, this, by_peers = by_peers_] {
-          if (submit.direct && by_peers) return send_remote_.post_by_peers(*peers_, submit.body);
-          return submit.direct ? send_remote_.post_by_bucket(submit.body) : send_remote_.post(route, submit.body);
-        },
+        send_, [this, taken = std::move(submit), by_peers = by_peers_] { return post_result(taken, by_peers); },
         &Volunteer::handle_submitted);
+  }
+
+  // For the lane that sends.
+  Result<Bytes> post_result(const Submit& submit, bool by_peers) {
+    if (!submit.direct) return send_remote_.post(submit.whole ? routes::contribution : routes::part, submit.body);
+    return by_peers ? send_remote_.post_by_peers(*peers_, submit.body) : send_remote_.post_by_bucket(submit.body);
   }
 
   void perform(const Prefetch& prefetch) {

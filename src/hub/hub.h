@@ -193,7 +193,10 @@ class Hub {
   std::optional<Submission> open_contribution(ByteReader& reader, Call& call);
   std::size_t most_uploads_of(const VolunteerKey& key) const;
   void deliver(const Call& call, Submission submission, Result<Bulk> payload);
+  void release_held();
+  void refuse_for_disk(const Call& call, const Error& error, Time now);
   void forget(const Delivery& delivery, Time now);
+  void handle_kept(const Delivery& delivery, const JobOutcome& outcome, Time now);
 
   // hub_credit.cpp
   void add_credit(const Entry& entry, const RoundDetails& details);
@@ -213,14 +216,12 @@ class Hub {
   std::optional<Job> next_closing_job();
   void handle_sum(const JobOutcome& outcome, Time now);
   bool prepares_close() const;
-  void release_held();
   void handle_brief(const JobOutcome& outcome, Time now);
   void take_evaluation(const Result<Evaluation>& evaluation);
   std::optional<Job> next_amending_job(Time now);
   std::optional<Job> next_ending_job(Time now);
   bool is_halted() const { return paused_ && paused_->cause == Cause::not_finite; }
   void handle_round(const Entry& entry, const RoundDetails& details, Time now);
-  void handle_kept(const Delivery& delivery, const JobOutcome& outcome, Time now);
   void handle_entry(const Deed& deed, Time now);
   void become_paused(const Error& error, Time now);
   void plan_evaluation();

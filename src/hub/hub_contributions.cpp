@@ -1,4 +1,4 @@
-// How the hub takes results in.
+// How the hub takes a result in: it judges it, hands it to the keeper, and answers once that has made it durable.
 #include <algorithm>
 
 #include "hub/hub.h"
@@ -60,35 +60,6 @@ std::size_t Hub::most_uploads_of(const VolunteerKey& key) const {
   return uploads_per_machine * std::max<std::size_t>(roster_.count_machines(key), 1);
 }
 
-void Hub::deliver(const Call& call, Submission submission, Result<Bulk> payload) {
-  if (payload && !payload->is_mapped() && delivering_bytes_ + payload->size() > delivery_memory_bytes) {
-    payload = Bulk::set_aside(payload->bytes(), scratch_);
-  }
-  if (!payload) {
-    become_paused(payload.error(), now_);
-    return refuse(call, {RefusalCode::paused, paused_.value_or(Error{}).message});
-  }
-  const auto key = submission.volunteer();
-  Delivery delivery{call, submission, now_, payload->is_mapped() ? 0 : payload->size()};
-  delivering_[key].insert(submission.contribution.lease.signature);
-  delivering_bytes_ += delivery.memory_bytes;
-  KeepJob job{std::move(submission), roster_.name_of(key), roster_.team_of(key), *std::move(payload)};
-  if (closing_ && (!job_ || prepares_close())) {
-    held_.emplace_back(std::move(delivery), std::move(job));
-    return;
-  }
-  actions_.emplace_back(std::move(job));
-  jobs_.emplace_back(std::move(delivery));
-}
-
-void Hub::forget(const Delivery& delivery, Time now) {
-  const auto own = delivering_.find(delivery.submission.volunteer());
-  own->second.erase(delivery.submission.contribution.lease.signature);
-  if (own->second.empty()) delivering_.erase(own);
-  delivering_bytes_ -= delivery.memory_bytes;
-  keeping_seconds_ += (seconds_of(now - std::max(keeper_free_, delivery.since)) - keeping_seconds_) / 16;
-}
-
 std::optional<Submission> Hub::open_contribution(ByteReader& reader, Call& call) {
   auto opened = open<Contribution>(reader, Purpose::contribution, call);
   if (opened) return Submission{.message = std::move(opened->first), .contribution = std::move(opened->second)};
@@ -120,7 +91,7 @@ void Hub::handle_part(Caller caller, ByteView body, Time now) {
   if (!reader.ok()) return refuse(call, {RefusalCode::truncated, "it has no offset"});
   if (const auto objection = judge(*submission, offset + reader.rest().size())) return refuse(call, *objection);
   const auto added = parts_.add(*submission, offset, reader.rest(), most_uploads_of(submission->volunteer()), now);
-  if (!added) return deliver(call, *submission, std::unexpected(added.error()));
+  if (!added) return refuse_for_disk(call, added.error(), now_);
   const auto received = *added;
   if (!received) return refuse(call, {RefusalCode::busy, "the hub has no room for another upload yet"});
   if (*received < submission->contribution.payload.bytes || *received == 0) return answer(call, {.received = received});
@@ -158,6 +129,67 @@ void Hub::handle_collected(Caller caller, Submission submission, Result<Bulk> pa
   }
   if (const auto objection = judge(submission, 0)) return refuse(call, *objection);
   deliver(call, std::move(submission), std::move(payload));
+}
+
+void Hub::deliver(const Call& call, Submission submission, Result<Bulk> payload) {
+  if (payload && !payload->is_mapped() && delivering_bytes_ + payload->size() > delivery_memory_bytes) {
+    payload = Bulk::set_aside(payload->bytes(), scratch_);
+  }
+  if (!payload) return refuse_for_disk(call, payload.error(), now_);
+  const auto key = submission.volunteer();
+  Delivery delivery{call, submission, now_, payload->is_mapped() ? 0 : payload->size()};
+  delivering_[key].insert(submission.contribution.lease.signature);
+  delivering_bytes_ += delivery.memory_bytes;
+  KeepJob job{std::move(submission), roster_.name_of(key), roster_.team_of(key), *std::move(payload)};
+  if (closing_ && (!job_ || prepares_close())) {
+    held_.emplace_back(std::move(delivery), std::move(job));
+    return;
+  }
+  actions_.emplace_back(std::move(job));
+  jobs_.emplace_back(std::move(delivery));
+}
+
+void Hub::release_held() {
+  for (auto& [delivery, keep] : std::exchange(held_, {})) {
+    actions_.emplace_back(std::move(keep));
+    jobs_.emplace_back(std::move(delivery));
+  }
+}
+
+void Hub::refuse_for_disk(const Call& call, const Error& error, Time now) {
+  become_paused(error, now);
+  refuse(call, {RefusalCode::paused, paused_.value_or(Error{}).message});
+}
+
+void Hub::forget(const Delivery& delivery, Time now) {
+  const auto own = delivering_.find(delivery.submission.volunteer());
+  own->second.erase(delivery.submission.contribution.lease.signature);
+  if (own->second.empty()) delivering_.erase(own);
+  delivering_bytes_ -= delivery.memory_bytes;
+  keeping_seconds_ += (seconds_of(now - std::max(keeper_free_, delivery.since)) - keeping_seconds_) / 16;
+}
+
+void Hub::handle_kept(const Delivery& delivery, const JobOutcome& outcome, Time now) {
+  const auto& [call, submission] = std::tie(delivery.call, delivery.submission);
+  const auto& result = outcome.result;
+  if (result) {
+    pacer_->fill(submission.unit(), submission.volunteer(), now);
+    auto& kept = open_round_[submission.unit().slot] = submission;
+    kept.profile = outcome.profile;
+    kept.arrival = ++arrivals_;
+    warden_.note_result(submission.volunteer(), now);
+    problem_.reset();
+    traffic_.dense +=
+        sizeof(float) * campaign_.graph.size() * submission.unit().samples() / campaign_.manifest.training.batch;
+    return answer(call);
+  }
+  const auto& [cause, why] = result.error();
+  if (cause == Cause::cancelled) return refuse(call, {RefusalCode::too_late, why});
+  if (cause == Cause::damaged || cause == Cause::not_finite) {
+    tell(format_text("refused a contribution of {}: {}", submission.volunteer().brief(), why), true);
+    return refuse(call, {cause == Cause::damaged ? RefusalCode::malformed : RefusalCode::not_finite, why});
+  }
+  refuse_for_disk(call, result.error(), now);
 }
 
 }  // namespace potluck

@@ -113,13 +113,6 @@ bool Hub::prepares_close() const {
   return job_ && (std::holds_alternative<SumJob>(*job_) || std::holds_alternative<BriefJob>(*job_));
 }
 
-void Hub::release_held() {
-  for (auto& [delivery, keep] : std::exchange(held_, {})) {
-    actions_.emplace_back(std::move(keep));
-    jobs_.emplace_back(std::move(delivery));
-  }
-}
-
 std::optional<Job> Hub::next_job(Time now) {
   std::erase_if(pins_, [&](const auto& pin) { return now - pin.second > pin_time; });
   if (job_ || is_outdated() || (paused_ && now < retry_at_)) return std::nullopt;
@@ -265,30 +258,6 @@ void Hub::handle_job(const Job& job, const JobOutcome& outcome, Time now) {
   warden_.handle_deed(*outcome.deed, now);
   handle_entry(*outcome.deed, now);
   for (; records && recording_ > 0; --recording_, ordered_.pop_front()) answer(ordered_.front());
-}
-
-void Hub::handle_kept(const Delivery& delivery, const JobOutcome& outcome, Time now) {
-  const auto& [call, submission] = std::tie(delivery.call, delivery.submission);
-  const auto& result = outcome.result;
-  if (result) {
-    pacer_->fill(submission.unit(), submission.volunteer(), now);
-    auto& kept = open_round_[submission.unit().slot] = submission;
-    kept.profile = outcome.profile;
-    kept.arrival = ++arrivals_;
-    warden_.note_result(submission.volunteer(), now);
-    problem_.reset();
-    traffic_.dense +=
-        sizeof(float) * campaign_.graph.size() * submission.unit().samples() / campaign_.manifest.training.batch;
-    return answer(call);
-  }
-  const auto& [cause, why] = result.error();
-  if (cause == Cause::cancelled) return refuse(call, {RefusalCode::too_late, why});
-  if (cause == Cause::damaged || cause == Cause::not_finite) {
-    tell(format_text("refused a contribution of {}: {}", submission.volunteer().brief(), why), true);
-    return refuse(call, {cause == Cause::damaged ? RefusalCode::malformed : RefusalCode::not_finite, why});
-  }
-  become_paused(result.error(), now);
-  refuse(call, {RefusalCode::paused, paused_.value_or(Error{}).message});
 }
 
 void Hub::become_paused(const Error& error, Time now) {

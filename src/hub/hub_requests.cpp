@@ -25,45 +25,6 @@ constexpr Duration problem_quiet_time = std::chrono::seconds(5);
 
 }  // namespace
 
-template <class Message>
-std::expected<std::pair<Signed, Message>, Hub::Objection> Hub::open(ByteReader& reader, Purpose purpose,
-                                                                    Call& call) const {
-  const auto object = [](RefusalCode code, std::string why) {
-    return std::unexpected(Objection{code, std::move(why)});
-  };
-  auto most = purpose == Purpose::request ? limits::message_bytes : limits::contribution_text_bytes;
-  if (purpose == Purpose::order) most = Order::text_bytes;
-  auto envelope = Signed::read(reader, most);
-  if (!envelope) return object(reader.ok() ? RefusalCode::malformed : RefusalCode::truncated, envelope.error().message);
-  call.envelope = hash_of(envelope->encode());
-  if (!envelope->holds(purpose, campaign_.id)) {
-    return object(RefusalCode::bad_signature, "its signature does not hold for this campaign and purpose");
-  }
-  call.admitted = !judge_key({envelope->signer.bytes});
-  auto message = parse_message<Message>(envelope->text);
-  if (!message) return object(RefusalCode::malformed, message.error().message);
-  return std::pair(std::move(*envelope), std::move(*message));
-}
-
-template std::expected<std::pair<Signed, Contribution>, Hub::Objection> Hub::open(ByteReader&, Purpose, Call&) const;
-template std::expected<std::pair<Signed, Order>, Hub::Objection> Hub::open(ByteReader&, Purpose, Call&) const;
-
-std::optional<Hub::Objection> Hub::judge_key(const VolunteerKey& key) const {
-  return warden_.members().refusal_of(key).transform([](const Refusal& refusal) {
-    return Objection{refusal.is(RefusalCode::banned) ? RefusalCode::banned : RefusalCode::not_admitted,
-                     refusal.message};
-  });
-}
-
-std::optional<Hub::Objection> Hub::judge_nonce(const Signed& envelope, const Nonce& nonce, const Call& call, Time now) {
-  // A volunteer from an earlier term learns of this one from the entries in the refusal.
-  if (envelope.term != chain_.scope().term) return Objection{RefusalCode::stale_nonce, "it is from another term"};
-  const auto verdict = nonces_.admit(nonce, call.envelope, now);
-  if (verdict == Nonces::Verdict::stale) return Objection{RefusalCode::stale_nonce, "use the nonce in this reply"};
-  if (verdict == Nonces::Verdict::replayed) return Objection{RefusalCode::replayed, "this very request came before"};
-  return std::nullopt;
-}
-
 std::optional<Hub::Objection> Hub::judge_rate(const Worker& worker, Time now) {
   if (!roster_.has(worker) && !entering_.admit(entering_seconds, entering_burst_seconds, now)) {
     return Objection{RefusalCode::busy, "many volunteers are arriving at once",

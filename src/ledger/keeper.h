@@ -61,8 +61,6 @@ class Keeper {
     std::optional<std::string> passed_over;
   };
 
-  Written perform(const KeepJob& job);
-
   Written perform(const CheckpointJob& job);
   Written perform(const EvaluationJob& job);
   Written perform(const EndJob& job);
@@ -88,6 +86,7 @@ class Keeper {
   RoundIndex oldest_to_keep(std::optional<RoundIndex> pinned) const;
 
   // keeper_rounds.cpp
+  Written perform(const KeepJob& job);
   Written perform(const SumJob& job);
   Written perform(const BriefJob& job);
   Written perform(const CloseJob& job);

@@ -1,9 +1,43 @@
-// How a keeper ends a round: with a step of its own, or with one that a trusted volunteer has made.
+// How a keeper keeps a round's contributions, and ends it: with a step of its own, or with a trusted volunteer's.
 #include <ranges>
 
 #include "ledger/keeper.h"
 
 namespace potluck {
+
+Keeper::Written Keeper::perform(const KeepJob& job) {
+  const auto& submission = job.submission;
+  const auto& unit = submission.unit();
+  if (unit.last_round() < chain_.round() || campaign_.manifest.goal.reached(chain_.round(), chain_.head().tokens)) {
+    return fail(Cause::cancelled, "its round is over");
+  }
+  if (open_round_.contains(unit.slot) || merged_.contains(unit)) {
+    return fail(Cause::cancelled, "another result for this unit came first");
+  }
+  if (unrecorded_) return fail(Cause::disk, "the last step is yet to be written");
+  if (const auto after = unit.after(); after && campaign_.manifest.audits()) {
+    const auto [kind, merged] = TRY(ledger_.find_blob(*after)).value_or(BlobListing());
+    // The peers that held an older one may have gone.
+    const bool recent = merged.value + 2 >= chain_.round().value;
+    if (kind != BlobKind::contribution && (kind != BlobKind::scattered || !recent)) {
+      return fail(Cause::cancelled, "the result that it builds on never arrived, so nobody could audit it");
+    }
+  }
+  const auto& ref = submission.contribution.payload;
+  auto profile = submission.profile;
+  if (!submission.scattered) {
+    profile = TRY(check_and_profile(campaign_.graph, stepper_.uploads(), unit.round, ref, job.payload.bytes()));
+    TRY(blobs_.put(job.payload.bytes()));
+  }
+  TRY(ledger_.transaction([&]() -> Result<> {
+    TRY(ledger_.list_blob(ref.hash,
+                          {submission.scattered ? BlobKind::scattered : BlobKind::contribution, chain_.round()}));
+    if (!job.name.empty() || !job.team.empty()) TRY(ledger_.set_name(submission.volunteer(), job.name, job.team));
+    return ledger_.add_pending(submission);
+  }));
+  open_round_.emplace(unit.slot, submission);
+  return JobOutcome{.profile = std::move(profile)};
+}
 
 Keeper::Written Keeper::perform(const SumJob& job) {
   INVARIANT(sum_by_peers_, "round {} has scattered contributions, and no peers", chain_.round().value);

@@ -80,7 +80,7 @@ class Volunteer {
   void handle_reply(const Result<Bytes>& body, Time now);
   void handle_entries(const Result<Bytes>& page, Time now);
   void handle_moved(const Result<>& outcome, std::optional<BlobHash> held, Time now);
-  void handle_computed(const Result<UnitResult>& result, Time now);
+  void handle_computed(Result<UnitResult> result, Time now);
   void handle_scored(const Tally& tally);
   void handle_examined(const Finding& finding, Time now);
   void handle_submitted(const Result<Bytes>& body, Time now);

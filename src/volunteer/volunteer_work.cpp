@@ -126,7 +126,7 @@ void Volunteer::handle_failed_download(const Error& error, Time now) {
   handle_trouble(error, work_backoff_, now);
 }
 
-void Volunteer::handle_computed(const Result<UnitResult>& result, Time now) {
+void Volunteer::handle_computed(Result<UnitResult> result, Time now) {
   work_ = Work::none;
   if (!assignment_ || (!result && result.error().cause == Cause::cancelled)) return;
   if (!result && is_transfer(result.error().cause)) return handle_failed_download(result.error(), now);
@@ -147,7 +147,7 @@ void Volunteer::handle_computed(const Result<UnitResult>& result, Time now) {
   const auto& unit = assignment_->lease.unit;
   const auto message = Signed::make(identity_.key, Purpose::contribution, chain_.scope(), print_message(contribution));
   computed_ = {.round = unit.round, .slot = unit.slot, .payload = result->payload.ref.hash};
-  computed_payload_ = std::make_shared<const Bytes>(result->payload.bytes);
+  computed_payload_ = std::make_shared<const Bytes>(std::move(result->payload.bytes));
   results_.push_back({.lease = assignment_->lease,
                       .computed = *computed_,
                       .envelope = message.encode(),

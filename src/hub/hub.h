@@ -103,6 +103,9 @@ class Hub {
   const Chain& chain() const { return chain_; }
   RoundIndex oldest_round() const { return oldest_round_; }
   Members& members() { return warden_.members(); }
+  const Members& members() const { return warden_.members(); }
+  const Roster& roster() const { return roster_; }
+  const std::vector<Release>& releases() const { return releases_; }
   TrafficCount& traffic() { return traffic_; }
   Budget& budget() { return budget_; }
   Status status() const;
@@ -112,9 +115,6 @@ class Hub {
   bool is_outdated() const { return chain_.revision() > campaign_.revision.number; }
 
   // hub_credit.cpp
-  const std::vector<Release>& releases() const { return releases_; }
-  const Roster& roster() const { return roster_; }
-  const Members& members() const { return warden_.members(); }
   const std::map<VolunteerKey, Contributor>& contributors() const { return contributors_; }
   std::uint64_t count_contributors() const;
   std::uint64_t count_credit() const;
@@ -211,23 +211,25 @@ class Hub {
   void start_job(Job job);
   void handle_job(const Job& job, const JobOutcome& outcome, Time now);
   void handle_heal(const Entry& entry, Time now);
-  void handle_divergence(const std::string& why, RoundIndex first, bool rolls_back);
   std::optional<Job> next_round_job(Time now);
   std::optional<Job> next_closing_job();
   void handle_sum(const JobOutcome& outcome, Time now);
   bool prepares_close() const;
   void handle_brief(const JobOutcome& outcome, Time now);
-  void take_evaluation(const Result<Evaluation>& evaluation);
   std::optional<Job> next_amending_job(Time now);
   std::optional<Job> next_ending_job(Time now);
   bool is_halted() const { return paused_ && paused_->cause == Cause::not_finite; }
   void handle_round(const Entry& entry, const RoundDetails& details, Time now);
   void handle_entry(const Deed& deed, Time now);
   void become_paused(const Error& error, Time now);
-  void plan_evaluation();
   void gather(Time now);
   std::optional<Job> next_job(Time now);
   bool finishing() const;
+
+  // hub_evaluations.cpp
+  void plan_evaluation();
+  void take_evaluation(const Result<Evaluation>& evaluation);
+  void handle_divergence(const std::string& why, RoundIndex first, bool rolls_back);
 
   // hub_status.cpp
   std::optional<std::string> idle_reason() const;

@@ -12,9 +12,6 @@ namespace {
 
 constexpr int max_processes = 1024;
 
-// A checkpoint and an evaluation may follow each round.
-constexpr std::uint64_t max_ledger_bytes = 4 * limits::rounds * sizeof(Entry);
-
 }  // namespace
 
 Result<std::unique_ptr<Cache>> Cache::open(const Home& home, const CampaignId& campaign,
@@ -58,8 +55,12 @@ void Cache::write_at(const fs::path& path, std::uint64_t offset, ByteView bytes)
   report(format_text("cannot write {}: {}", path.string(), system_message(errno)));
 }
 
-std::vector<Entry> Cache::read_ledger() const {
-  return read_entries(read_file(folder_ / "ledger", max_ledger_bytes).value_or(Bytes()));
+std::vector<Entry> Cache::read_ledger(EntryIndex from) const {
+  const auto file = open_file(folder_ / "ledger");
+  const auto offset = from.value * sizeof(Entry);
+  if (!file || file->size <= offset) return {};
+  Bytes page(std::min(file->size - offset, limits::entries_per_page * sizeof(Entry)));
+  return file->read_at(offset, page) ? read_entries(page) : std::vector<Entry>();
 }
 
 void Cache::save_entries(std::span<const Entry> entries) {

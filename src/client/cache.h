@@ -24,7 +24,8 @@ class Cache {
   // The same after a restart, so that the hub hands back the unit that was under way.
   ProcessId process() const;
 
-  std::vector<Entry> read_ledger() const;
+  // One page of it, as the whole grows with every round.
+  std::vector<Entry> read_ledger(EntryIndex from) const;
   void save_entries(std::span<const Entry> entries);
   bool forget_ledger() const;
 

@@ -42,7 +42,10 @@ class VolunteerShell {
         fetch_remote_(link, halt_.get_token()),
         sealed_remote_(as_sealed(link), halt_.get_token()),
         workbench_(campaign, kit.cache, work_remote_, kit.engine, kit.threads, kit.local) {
-    volunteer.restore(kit.cache.read_ledger(), workbench_.held());
+    EntryIndex next;
+    while (volunteer.restore(cache_.read_ledger(next), workbench_.held()) == next.value + limits::entries_per_page) {
+      next.value += limits::entries_per_page;
+    }
   }
 
   // Yields nothing if it was stopped, or its turn is over.

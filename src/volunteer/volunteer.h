@@ -74,7 +74,7 @@ class Volunteer {
   // The campaign must outlive it. `seed` is new at each start.
   Volunteer(const Campaign& campaign, Identity identity, std::uint64_t seed);
 
-  // What an earlier run left. Yields how many of the entries are good.
+  // What an earlier run left, in one call or a page at a time. Yields how many entries have been good so far.
   std::size_t restore(std::span<const Entry> entries, std::optional<BlobHash> held);
 
   void handle_reply(const Result<Bytes>& body, Time now);

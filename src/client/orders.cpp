@@ -1,6 +1,7 @@
 #include "client/orders.h"
 
 #include "base/text.h"
+#include "client/held_keys.h"
 #include "protocol/routes.h"
 
 namespace potluck {
@@ -10,7 +11,7 @@ constexpr std::string_view invitation_prefix = "invite1-";
 constexpr Duration order_time = std::chrono::minutes(10);
 
 // The first only fetches a nonce.
-constexpr int max_tries = 4;
+constexpr int order_tries = 4;
 
 }  // namespace
 
@@ -33,7 +34,7 @@ Result<BlobHash> send_order(Remote& remote, const SecretKey& key, Order order, B
       return fail(Cause::damaged, "the reply is not this campaign's hub's, or is to something else");
     }
     if (!reply.refusal) return id;
-    if (!reply.refusal->is(RefusalCode::stale_nonce) || tries == max_tries) {
+    if (!reply.refusal->is(RefusalCode::stale_nonce) || tries == order_tries) {
       return fail(Cause::failed, "the hub refuses: {}.", printable(reply.refusal->message));
     }
     order.nonce = reply.nonce;
@@ -57,6 +58,15 @@ Result<> accept_invitation(Remote& remote, const SecretKey& invitation, const Se
       remote, key,
       {.action = Action::accept, .key = invitation.public_key<VolunteerKey>(), .proof = invitation.sign(input)}));
   return {};
+}
+
+Result<> accept_invite_option(const Link& link, std::string_view text, const std::stop_token& stop,
+                              const std::optional<SecretKey>& guest) {
+  if (text.empty()) return {};
+  const auto invitation = TRY(parse_invitation(text));
+  const auto key = guest ? *guest : TRY(volunteer_key(TRY(find_home())));
+  Remote remote(link, stop);
+  return accept_invitation(remote, invitation, key);
 }
 
 }  // namespace potluck

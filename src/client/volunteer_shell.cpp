@@ -22,7 +22,7 @@ constexpr std::uint64_t quickly_saved_bytes = 256 * limits::MiB;
 
 std::uint64_t fresh_seed() { return ByteReader(unpredictable<ProcessId>().bytes).read<std::uint64_t>(); }
 
-Link sealed(Link link) {
+Link as_sealed(Link link) {
   link.sealed = true;
   return link;
 }
@@ -40,9 +40,12 @@ class VolunteerShell {
         work_remote_(link, halt_.get_token()),
         send_remote_(link, halt_.get_token()),
         fetch_remote_(link, halt_.get_token()),
-        sealed_remote_(sealed(link), halt_.get_token()),
+        sealed_remote_(as_sealed(link), halt_.get_token()),
         workbench_(campaign, kit.cache, work_remote_, kit.engine, kit.threads, kit.local) {
-    volunteer.restore(kit.cache.read_ledger(), workbench_.held());
+    EntryIndex next;
+    while (volunteer.restore(cache_.read_ledger(next), workbench_.held()) == next.value + limits::entries_per_page) {
+      next.value += limits::entries_per_page;
+    }
   }
 
   // Yields nothing if it was stopped, or its turn is over.
@@ -112,9 +115,11 @@ class VolunteerShell {
 
   // Runs `task` in a lane, and hands what it yields to the logic.
   template <class Task, class Handler>
-  void start(TaskThread* lane, const Task& task, Handler handler) {
-    lane->post([this, task, handler] {
-      events_.post([this, handler, result = task()] { std::invoke(handler, volunteer_, result, clock_now()); });
+  void start(TaskThread* lane, Task task, Handler handler) {
+    lane->post([this, task = std::move(task), handler] {
+      events_.post([this, handler, result = task()]() mutable {
+        std::invoke(handler, volunteer_, std::move(result), clock_now());
+      });
     });
   }
 
@@ -153,7 +158,7 @@ class VolunteerShell {
     };
     const auto task = [=, this] {
       auto outcome = workbench_.move(move.entry, halt_.get_token());
-      if (outcome) workbench_.offer_to(releases_, work_remote_);
+      if (outcome) workbench_.offer_to(releases_);
       if (!outcome && releases_.is_denied(work_remote_)) {
         events_.post([this] {
           denied_ = true;
@@ -192,15 +197,17 @@ class VolunteerShell {
     start(work_, task, &Volunteer::handle_examined);
   }
 
-  void perform(const Submit& submit) {
-    const auto route = submit.whole ? routes::contribution : routes::part;
+  // It takes the body, which may be as large as the model.
+  void perform(Submit& submit) {
     start(
-        send_,
-        [=, this, by_peers = by_peers_] {
-          if (submit.direct && by_peers) return send_remote_.post_by_peers(*peers_, submit.body);
-          return submit.direct ? send_remote_.post_by_bucket(submit.body) : send_remote_.post(route, submit.body);
-        },
+        send_, [this, taken = std::move(submit), by_peers = by_peers_] { return post_result(taken, by_peers); },
         &Volunteer::handle_submitted);
+  }
+
+  // For the lane that sends.
+  Result<Bytes> post_result(const Submit& submit, bool by_peers) {
+    if (!submit.direct) return send_remote_.post(submit.whole ? routes::contribution : routes::part, submit.body);
+    return by_peers ? send_remote_.post_by_peers(*peers_, submit.body) : send_remote_.post_by_bucket(submit.body);
   }
 
   void perform(const Prefetch& prefetch) {
@@ -218,7 +225,7 @@ class VolunteerShell {
       if (entry.kind != EntryKind::release) continue;
       work_->post([this, entry] {
         releases_.note(entry);
-        workbench_.offer_to(releases_, work_remote_);
+        workbench_.offer_to(releases_);
       });
     }
   }

@@ -1,4 +1,4 @@
-"""What hostile volunteers can do, and what stopping them costs. docs/benchmarks-attacks.md has the method."""
+"""What hostile volunteers can do, and what stopping them costs. docs/benchmarks.md has the method."""
 
 import functools
 import math

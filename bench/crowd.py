@@ -1,4 +1,4 @@
-"""What a hub can carry, and how well a large crowd learns. docs/benchmarks-crowds.md has the method."""
+"""What a hub can carry, and how well a large crowd learns. docs/benchmarks.md has the method."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Unequal, changing and distant volunteers at the elastic pace. docs/benchmarks-links.md has the method."""
+"""Unequal, changing and distant volunteers at the elastic pace. docs/benchmarks.md has the method."""
 
 import contextlib
 import itertools

@@ -1,4 +1,4 @@
-"""A host of experts beside hivemind's server. docs/mixtures.md has the method."""
+"""A host of experts beside hivemind's server. docs/benchmarks.md has the method."""
 
 import contextlib
 import os

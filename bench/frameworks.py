@@ -1,4 +1,4 @@
-"""Other frameworks, a model of one's own, and local data. docs/benchmarks-frameworks.md has the method."""
+"""Other frameworks, a model of one's own, and local data. docs/benchmarks.md has the method."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Peer links: routers, the DHT and averaging. docs/benchmarks-mesh.md has the method."""
+"""Peer links: routers, the DHT and averaging. docs/benchmarks.md has the method."""
 
 import contextlib
 import os

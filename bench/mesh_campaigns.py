@@ -1,4 +1,4 @@
-"""Whole campaigns with peer links. docs/benchmarks-mesh.md has the method."""
+"""Whole campaigns with peer links. docs/benchmarks.md has the method."""
 
 import re
 import subprocess

@@ -1,4 +1,4 @@
-"""How near the planner comes to HiGHS's optimum, and how soon. docs/planning.md has the method."""
+"""How near the planner comes to HiGHS's optimum, and how soon. docs/benchmarks.md has the method."""
 
 import statistics
 import time

@@ -1,4 +1,4 @@
-"""Training with hosted experts. docs/mixtures.md has the method."""
+"""Training with hosted experts. docs/benchmarks.md has the method."""
 
 import contextlib
 import itertools

@@ -1,4 +1,4 @@
-"""Time and bytes to one loss, beside hivemind and Flower. docs/benchmarks-links.md has the method."""
+"""Time and bytes to one loss, beside hivemind and Flower. docs/benchmarks.md has the method."""
 
 import math
 from functools import partial

@@ -1,4 +1,4 @@
-"""Potluck, hivemind and Flower train one model behind the same links. docs/benchmarks-links.md has the method."""
+"""Potluck, hivemind and Flower train one model behind the same links. docs/benchmarks.md has the method."""
 
 import contextlib
 import copy

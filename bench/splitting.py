@@ -1,4 +1,4 @@
-"""A model split by layers. docs/splitting.md has the method."""
+"""A model split by layers. docs/benchmarks.md has the method."""
 
 import contextlib
 import time

@@ -1,4 +1,4 @@
-"""Loss against bytes on the socket, for presets, codecs and optimizers. docs/benchmarks-links.md has the method."""
+"""Loss against bytes on the socket, for presets, codecs and optimizers. docs/benchmarks.md has the method."""
 
 import re
 from functools import partial

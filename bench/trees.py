@@ -1,4 +1,4 @@
-"""A tree of experts. docs/trees.md has the method."""
+"""A tree of experts. docs/benchmarks.md has the method."""
 
 import csv
 import json

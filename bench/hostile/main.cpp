@@ -21,7 +21,7 @@ SecretKey key_of(std::uint32_t number) {
   return SecretKey(hash_of<KeySeed>(bytes_of(format_text("hostile {}", number))));
 }
 
-struct Scheme {
+struct Intent {
   Link link;
   Campaign campaign;
   Attack attack = Attack::none;
@@ -31,13 +31,13 @@ struct Scheme {
 // The real volunteer's logic, with each action done at once.
 class Cheat {
  public:
-  Cheat(const Scheme& scheme, const Identity& identity, PeerLinks* peers, EngineProcess& engine, Plot& plot)
-      : scheme_(scheme),
+  Cheat(const Intent& intent, const Identity& identity, PeerLinks* peers, EngineProcess& engine, Plot& plot)
+      : intent_(intent),
         peers_(peers),
         engine_(engine),
-        remote_(scheme.link, {}),
-        forger_(scheme.campaign, remote_, engine, plot),
-        volunteer_(scheme.campaign, identity, identity.process.bytes[0]) {}
+        remote_(intent.link, {}),
+        forger_(intent.campaign, remote_, engine, plot),
+        volunteer_(intent.campaign, identity, identity.process.bytes[0]) {}
 
   void run() {
     while (!done_) {
@@ -57,13 +57,13 @@ class Cheat {
   void perform(const auto& /*other*/) {}
 
   void perform(const Move& move) {
-    const auto moved = make_move(scheme_.campaign, move.entry, remote_, engine_.weights(), held_);
+    const auto moved = make_move(intent_.campaign, move.entry, remote_, engine_.weights(), held_);
     volunteer_.handle_moved(moved, held_, clock_now());
   }
 
   void perform(const Compute& compute) {
     round_ = compute.unit.round;
-    const auto attack = round_.value + 1 >= scheme_.first_round ? scheme_.attack : Attack::none;
+    const auto attack = round_.value + 1 >= intent_.first_round ? intent_.attack : Attack::none;
     const auto result = forger_.forge(attack, compute.unit);
     volunteer_.handle_computed(result, clock_now());
   }
@@ -85,7 +85,7 @@ class Cheat {
     done_ = true;
   }
 
-  const Scheme& scheme_;
+  const Intent& intent_;
   PeerLinks* peers_;
   EngineProcess& engine_;
   Remote remote_;
@@ -103,10 +103,10 @@ Result<Reply> reply_in(const Result<Bytes>& body) {
 }
 
 // Key after key asks for a lease, and answers it at once with noise, or now and then sits on it.
-Result<> flood(const Scheme& scheme) {
-  const auto& campaign = scheme.campaign;
+Result<> flood(const Intent& intent) {
+  const auto& campaign = intent.campaign;
   const auto format = PayloadFormat::upload(campaign.graph, campaign.manifest.training);
-  Remote remote(scheme.link, {});
+  Remote remote(intent.link, {});
   Random random(0, Stream::faults);
   Reply news;
   for (std::uint32_t turn = 0, leases = 0;; ++turn, sleep_for(poll_time / 4, {})) {
@@ -127,33 +127,33 @@ Result<> flood(const Scheme& scheme) {
 
 Result<> run(std::span<const std::string> words) {
   if (words.size() != 5) return fail(Cause::input, "usage: hostile LINK ATTACK FIRST_ROUND KEYS");
-  Scheme scheme{.link = TRY(Link::parse(words[1])), .first_round = parse_count(words[3]).value_or(1)};
-  if (scheme.link.host != "127.0.0.1") return fail(Cause::input, "it only joins a hub on this machine");
-  scheme.campaign = TRY(Remote(scheme.link, {}).campaign());
+  Intent intent{.link = TRY(Link::parse(words[1])), .first_round = parse_count(words[3]).value_or(1)};
+  if (intent.link.host != "127.0.0.1") return fail(Cause::input, "it only joins a hub on this machine");
+  intent.campaign = TRY(Remote(intent.link, {}).campaign());
   const auto keys = words[2] == "flood" ? flood_keys : parse_count(words[4]).value_or(crew);
   for (std::uint32_t number = 0; number < keys; ++number) {
     std::cout << "key " << key_of(number).public_key<VolunteerKey>().hex() << '\n';
   }
   std::cout << "ready" << '\n' << std::flush;
-  if (words[2] == "flood") return flood(scheme);
+  if (words[2] == "flood") return flood(intent);
   constexpr auto names = names_of(Attack());
   if (!std::ranges::contains(names, words[2])) return fail(Cause::input, "there is no attack `{}`", words[2]);
-  scheme.attack = static_cast<Attack>(std::ranges::find(names, words[2]) - names.begin());
+  intent.attack = static_cast<Attack>(std::ranges::find(names, words[2]) - names.begin());
   Plot plot;
   parallel_for(crew, crew, [&](std::size_t number) {
-    auto engine = engine_for(scheme.campaign, Device::cpu, 1);
+    auto engine = engine_for(intent.campaign, Device::cpu, 1);
     if (!engine) return log_warning(engine.error().message);
     const Identity identity{.key = key_of(static_cast<std::uint32_t>(number % keys)),
                             .process = {{static_cast<std::uint8_t>(number)}},
                             .name = "hostile"};
     std::shared_ptr<PeerLinks> peers;
-    if (PeerLinks::check(scheme.link, {})) {
+    if (PeerLinks::check(intent.link, {})) {
       const PeerChoices choices{.folder = format_text("hostile-{}", number)};
-      peers = PeerLinks::start(scheme.campaign, Link::parse(words[1]).value_or(Link()), identity.key, choices)
+      peers = PeerLinks::start(intent.campaign, Link::parse(words[1]).value_or(Link()), identity.key, choices)
                   .value_or(nullptr);
     }
     if (peers) peers->prefetch({}, 0, {});  // which waits for the hub's welcome
-    Cheat(scheme, identity, peers.get(), *engine, plot).run();
+    Cheat(intent, identity, peers.get(), *engine, plot).run();
   });
   return {};
 }

@@ -7,7 +7,7 @@
 namespace potluck {
 namespace {
 
-Result<> set_up(Attachment& attachment, const EngineSetup& setup, const EngineOffer& offer) {
+Result<> take_setup(Attachment& attachment, const EngineSetup& setup, const EngineOffer& offer) {
   if (setup.version != product_version) {
     return fail(Cause::failed, "the library is of Potluck {}, and the program of {}.", product_version, setup.version);
   }
@@ -45,7 +45,7 @@ std::shared_ptr<Attachment> Attachment::accept(EngineEnds ends, const EngineOffe
     return nullptr;
   }
   auto attachment = std::make_shared<Attachment>(std::move(ends.channel), *std::move(memory));
-  if (const auto ready = set_up(*attachment, *call->setup, offer); !ready) {
+  if (const auto ready = take_setup(*attachment, *call->setup, offer); !ready) {
     attachment->complain(ready.error().cause, ready.error().message);
     return nullptr;
   }

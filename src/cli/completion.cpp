@@ -51,7 +51,7 @@ end
 complete -c potluck -n __potluck_ask -f -a '$__potluck_offers'
 )sh";
 
-using Words = std::span<const std::string_view>;
+using TypedWords = std::span<const std::string_view>;
 
 bool is_flag(const Option& option) { return option.name.starts_with('-'); }
 bool takes_value(const Option& option) { return !std::holds_alternative<bool*>(option.into); }
@@ -63,7 +63,7 @@ const Option* find_flag(const Usage& command, std::string_view name) {
 }
 
 // The option that a word after these would be a value of.
-const Option* next_option(const Usage& command, Words words) {
+const Option* next_option(const Usage& command, TypedWords words) {
   auto positionals = command.options | std::views::filter(std::not_fn(is_flag));
   auto positional = positionals.begin();
   const Option* flag = nullptr;
@@ -119,7 +119,7 @@ class CompletionCommand final : public Command {
 
 }  // namespace
 
-std::string completions(std::span<const Usage> commands, Words words) {
+std::string completions(std::span<const Usage> commands, TypedWords words) {
   if (words.empty()) return {};
   const auto typed = words.back();
   Offers offers(typed);

@@ -53,7 +53,7 @@ std::optional<std::string> words_of(const toml::node& node) {
 }
 
 // Fails with what the value should have been.
-std::expected<void, std::string> read_value(const toml::node& node, const Option& option, bool keep) {
+std::expected<void, std::string> read_setting(const toml::node& node, const Option& option, bool keep) {
   if (auto* const* text = std::get_if<std::string*>(&option.into)) {
     const auto words = words_of(node);
     if (!option.choices.empty() && !std::ranges::contains(option.choices, words.value_or(""))) {
@@ -121,7 +121,7 @@ Result<std::map<std::string, std::string>> read_config_file(const fs::path& file
     }
     const auto& option = options[index];
     const bool keep = !is_given(option);
-    if (const auto read = read_value(node, option, keep); !read) {
+    if (const auto read = read_setting(node, option, keep); !read) {
       return fail(Cause::input, "{} must be {}, not {}.", origin, read.error(), say_value(node));
     }
     if (keep) origins[option.name] = origin;

@@ -23,24 +23,24 @@ constexpr double steps_tolerance = 2e-3;
 // Rounding noise is all that some tensors' gradients are, so each is measured against at least this share of the whole.
 constexpr double least_share = 1e-2;
 
-constexpr Duration leaving_time = std::chrono::seconds(10);
+constexpr Duration engine_exit_time = std::chrono::seconds(10);
 
-struct Outcome {
+struct Computed {
   std::vector<float> values;
   UnitReport report;
 };
 
-Result<Outcome> run_on(const ReferenceUnit& unit, std::optional<int> outside, const std::stop_token& stop) {
+Result<Computed> run_on(const ReferenceUnit& unit, std::optional<int> outside, const std::stop_token& stop) {
   auto engine =
       TRY(EngineProcess::create(unit.graph, {.device = Device::cpu, .precision = Precision::float32}, outside));
   unit.draw_weights(engine.weights());
   if (unit.task.masked) unit.draw_mask(engine.result());
   auto report = TRY(engine.run_unit(unit.task, [&](std::uint32_t step) { return unit.batch(step); }, stop));
-  return Outcome{{std::from_range, engine.result()}, std::move(report)};
+  return Computed{{std::from_range, engine.result()}, std::move(report)};
 }
 
 // The largest, with where it is. NaN is larger than any.
-std::pair<double, std::string> difference(const Graph& graph, const Outcome& wanted, const Outcome& found) {
+std::pair<double, std::string> difference(const Graph& graph, const Computed& wanted, const Computed& found) {
   const auto squares = [](std::size_t begin, std::size_t count, const auto& value) {
     double sum = 0;
     for (auto i = begin; i < begin + count; ++i) sum += std::pow(value(i), 2);
@@ -77,7 +77,7 @@ class Conform final : public Command {
     const std::stop_callback on_stop(stop, [id = program.id()] { ::kill(id, SIGKILL); });
     for (const auto& unit : reference_units()) TRY(check(unit, ours.get(), stop));
     ours = Descriptor();
-    for (const auto until = clock_now() + leaving_time; !program.poll() && clock_now() < until;) {
+    for (const auto until = clock_now() + engine_exit_time; !program.poll() && clock_now() < until;) {
       sleep_for(Duration(20), {});
     }
     if (failed_ > 0) return fail(Cause::failed, "the engine gets {} wrong.", say_count(failed_, "reference unit"));

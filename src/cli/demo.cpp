@@ -10,7 +10,7 @@
 namespace potluck {
 namespace {
 
-constexpr std::uint32_t volunteers = 2;
+constexpr std::uint32_t demo_volunteers = 2;
 constexpr std::uint64_t samples_shown = 4;
 
 // These keep the demo short, whatever text it is given.
@@ -71,8 +71,8 @@ class Demo final : public Command {
     const auto campaign = TRY(remote.campaign());
     describe_campaign(campaign);
     print_line(format_text("A hub and {} volunteers now run as separate processes. Watch them in a browser at\n  {}",
-                           volunteers, link));
-    for (std::uint32_t i = 1; i <= volunteers; ++i) {
+                           demo_volunteers, link));
+    for (std::uint32_t i = 1; i <= demo_volunteers; ++i) {
       TRY(crew->start_volunteer(format_text("volunteer-{}", i),
                                 {link, "--threads", std::to_string(machine_.threads), "--device", machine_.device}));
     }
@@ -94,7 +94,7 @@ class Demo final : public Command {
     draft.set("", "name", "\"demo\"");
     draft.set("data", "train", toml_list(files));
     draft.set("training", "pace", "\"fixed\"");
-    draft.set("training", "units_per_round", std::to_string(volunteers));
+    draft.set("training", "units_per_round", std::to_string(demo_volunteers));
     draft.set("goal", "rounds", std::to_string(rounds_), "epochs");
     draft.set("policy", "evaluate_every", std::to_string((rounds_ + samples_shown - 1) / samples_shown));
     draft.set("releases", "every", std::to_string((rounds_ + samples_shown - 1) / samples_shown));
@@ -127,7 +127,7 @@ class Demo final : public Command {
   std::string out_ = "potluck-demo";
   std::uint64_t rounds_ = 20;
   bool stay_ = false;
-  MachineOptions machine_{.threads = std::clamp(usable_cores() / (2 * volunteers), 1U, 4U)};
+  MachineOptions machine_{.threads = std::clamp(usable_cores() / (2 * demo_volunteers), 1U, 4U)};
 };
 
 }  // namespace

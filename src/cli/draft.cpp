@@ -10,13 +10,13 @@
 namespace potluck {
 namespace {
 
-constexpr auto presets = names_of(Preset());
+constexpr auto preset_names = names_of(Preset());
 
 }  // namespace
 
 std::vector<std::string_view> template_names() {
   std::vector<std::string_view> names(std::from_range, std::views::keys(examples));
-  names.append_range(presets);
+  names.append_range(preset_names);
   return names;
 }
 
@@ -37,7 +37,7 @@ std::string toml_list(std::span<const std::string> texts) {
 }
 
 Draft::Draft(std::string_view template_name) {
-  const bool preset = std::ranges::contains(presets, template_name);
+  const bool preset = std::ranges::contains(preset_names, template_name);
   const auto* example = std::ranges::find(examples, preset ? "gpt2" : template_name, &Example::first);
   INVARIANT(example != examples.end(), "no template {}", template_name);
   std::string table;

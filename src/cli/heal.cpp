@@ -9,7 +9,7 @@
 namespace potluck {
 namespace {
 
-constexpr Duration poll_time{500};
+constexpr Duration report_poll_time{500};
 
 Result<> read_rounds(std::string_view text, HealWish& wish) {
   const auto dots = text.find("..");
@@ -39,7 +39,7 @@ void print_comparison(const HealReport& report) {
 }
 
 Result<HealReport> await_report(Remote& remote, const BlobHash& id, const std::stop_token& stop) {
-  for (bool told = false;; sleep_for(poll_time, stop)) {
+  for (bool told = false;; sleep_for(report_poll_time, stop)) {
     const auto heals = TRY(remote.status()).trust.heals;
     const auto report = std::ranges::find(heals, id, &HealReport::id);
     if (report == heals.end()) return fail(Cause::failed, "the hub restarted before it was done. Run this again.");

@@ -12,7 +12,7 @@
 namespace potluck {
 namespace {
 
-constexpr std::size_t bar_width = 20;
+constexpr std::size_t unit_bar_width = 20;
 
 // Somebody who watches wants to see their first credit soon.
 constexpr Duration first_credit_time = std::chrono::seconds(2);
@@ -22,11 +22,14 @@ std::string say_worker(const WorkerState::View& worker, bool named) {
   if (!worker.campaign) return "idle";
   const auto whose = named ? " for " + *worker.campaign : "";
   if (worker.steps == 0 || !worker.computing) return (worker.computing ? "starting a unit" : "between units") + whose;
-  return format_text("[{:<{}}] step {} of {} in this unit{}", std::string(bar_width * worker.step / worker.steps, '='),
-                     bar_width, worker.step + 1, worker.steps, whose);
+  return format_text("[{:<{}}] step {} of {} in this unit{}",
+                     std::string(unit_bar_width * worker.step / worker.steps, '='), unit_bar_width, worker.step + 1,
+                     worker.steps, whose);
 }
 
-std::string row(std::string_view label, std::string_view value) { return format_text("  {:<12.12} {}", label, value); }
+std::string footer_row(std::string_view label, std::string_view value) {
+  return format_text("  {:<12.12} {}", label, value);
+}
 
 }  // namespace
 
@@ -118,7 +121,7 @@ void JoinDisplay::refresh() {
   lines.reserve(rows.size());
   for (const auto& [label, value] : rows) {
     if (!live_) log_info(format_text("{}: {}", label, value));
-    lines.push_back(row(label, value));
+    lines.push_back(footer_row(label, value));
   }
   if (live_) show_footer(std::move(lines));
 }

@@ -24,7 +24,7 @@ namespace {
 // The finished model is worth a quarter of a minute of trying.
 constexpr int tokenizer_tries = 8;
 
-constexpr Duration poll_time{200};
+constexpr Duration idle_time{200};
 constexpr Duration absence_time = std::chrono::seconds(5);  // before another hub is tried
 
 void say_unearned(const Manifest& manifest) {
@@ -84,7 +84,7 @@ class DeviceWorker {
   Result<> take_turn(Seat& seat, const std::stop_token& stop) {
     const auto pause = state_.begin_stint(seat.commitment.name());
     if (!pause) {
-      sleep_for(poll_time, stop);
+      sleep_for(idle_time, stop);
       return {};
     }
     std::stop_source halt;
@@ -113,7 +113,7 @@ class DeviceWorker {
     }
     const auto terms = commitment.terms();
     if (terms != seat.outdated) return work(seat, terms, stop);
-    sleep_for(stalled_ ? std::min(absence_time, settings_.turn_time) : poll_time, stop);
+    sleep_for(stalled_ ? std::min(absence_time, settings_.turn_time) : idle_time, stop);
     return {};
   }
 

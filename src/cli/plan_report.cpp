@@ -11,8 +11,8 @@ namespace {
 
 constexpr std::size_t most_listed_peers = 40;
 constexpr std::size_t listed_busiest = 10;
-constexpr std::size_t most_named = 3;
-constexpr std::size_t name_bytes = 32;
+constexpr std::size_t most_named_peers = 3;
+constexpr std::size_t shown_name_bytes = 32;
 constexpr double as_busy = 0.995;    // as the busiest
 constexpr double most_bytes = 1e19;  // that a count can hold
 
@@ -20,7 +20,7 @@ constexpr auto kind_words =
     std::to_array<std::string_view>({"A parameter server", "All-reduce", "BytePS", "A mixture"});
 constexpr auto scheme_words = std::to_array<std::string_view>({"adaptive", "all-reduce", "one server"});
 
-using Places = std::vector<std::size_t>;
+using PeerIndexes = std::vector<std::size_t>;
 
 // Plans differ by less than `say_seconds` shows.
 std::string say_time(double seconds) {
@@ -37,9 +37,9 @@ std::string say_slices(const PlanReview::Peer& peer) {
   return peer.end == peer.first + 1 ? std::to_string(peer.end) : format_text("{}-{}", peer.first + 1, peer.end);
 }
 
-class Report {
+class PlanPrinter {
  public:
-  Report(const Averaging& averaging, const PlanReview& review) : averaging_(averaging), review_(review) {}
+  PlanPrinter(const Averaging& averaging, const PlanReview& review) : averaging_(averaging), review_(review) {}
 
   void print_summary() const {
     const auto aggregators = those([](const auto& peer) { return peer.end > peer.first; }).size();
@@ -103,27 +103,27 @@ class Report {
   }
 
  private:
-  Places those(const auto& wanted) const {
-    Places places;
+  PeerIndexes those(const auto& wanted) const {
+    PeerIndexes places;
     for (std::size_t i = 0; i < review_.peers.size(); ++i) {
       if (wanted(review_.peers[i])) places.push_back(i);
     }
     return places;
   }
 
-  Places computing(Computing which) const {
+  PeerIndexes computing(Computing which) const {
     return those([&](const auto& peer) { return peer.computing == which; });
   }
 
   std::string name(std::size_t i) const {
     const auto& given = averaging_.peers[i].name;
-    return given.empty() ? format_text("peer {}", i + 1) : shortened(printable(given), name_bytes);
+    return given.empty() ? format_text("peer {}", i + 1) : shortened(printable(given), shown_name_bytes);
   }
 
   // "a, b, c and 5 more"
-  std::string names(const Places& places) const {
+  std::string names(const PeerIndexes& places) const {
     std::string list;
-    const auto named = std::min(places.size(), most_named);
+    const auto named = std::min(places.size(), most_named_peers);
     for (std::size_t i = 0; i < named; ++i) {
       if (i > 0) list += i + 1 == places.size() ? " and " : ", ";
       list += name(places[i]);
@@ -145,7 +145,7 @@ class Report {
       return print_row("limit", averaging_.samples > 0 ? "the speed of those who compute" : "none: nothing is sent");
     }
     const double busy = as_busy * review_.averaging_seconds;
-    std::array<Places, 3> full;  // up, down, both
+    std::array<PeerIndexes, 3> full;  // up, down, both
     for (std::size_t i = 0; i < review_.peers.size(); ++i) {
       const bool up = review_.peers[i].bytes.up / averaging_.peers[i].up >= busy;
       const bool down = review_.peers[i].bytes.down / averaging_.peers[i].down >= busy;
@@ -182,7 +182,7 @@ class Report {
 
 void print_plan(const Averaging& averaging, const PlanReview& review, std::span<const PlanReview> others,
                 bool everyone) {
-  const Report report(averaging, review);
+  const PlanPrinter report(averaging, review);
   report.print_summary();
   for (const auto& other : others) report.print_other(other);
   report.print_peers(everyone);

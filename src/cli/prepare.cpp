@@ -15,14 +15,14 @@
 namespace potluck {
 namespace {
 
-struct Source {
+struct SourceCampaign {
   Campaign campaign;
   FolderBlobs blobs;
 };
 
-Result<Source> open_source(const fs::path& folder, const Commission& commission) {
+Result<SourceCampaign> open_source(const fs::path& folder, const Commission& commission) {
   const auto text = TRY(read_file(folder / "base.json", limits::manifest_bytes));
-  return Source{TRY(Campaign::parse(std::string(text_of(text)))), FolderBlobs(commission.blobs.value_or(""))};
+  return SourceCampaign{TRY(Campaign::parse(std::string(text_of(text)))), FolderBlobs(commission.blobs.value_or(""))};
 }
 
 Result<> prepare_amendment(const fs::path& folder, const Commission& commission, const AmendmentWish& wish,

@@ -13,7 +13,7 @@
 namespace potluck {
 namespace {
 
-constexpr std::string_view heading = "# Written by `potluck service install`, format 1.";
+constexpr std::string_view unit_heading = "# Written by `potluck service install`, format 1.";
 constexpr std::uint64_t unit_file_bytes = 256 * limits::KiB;
 
 // A service has none of the shell's variables, and without these it would take another key, engine or route.
@@ -41,7 +41,7 @@ Result<std::string> unit_text(const std::vector<std::string>& arguments, bool lo
   if (program.find_first_of("\"'\\") != std::string::npos) {
     return fail(Cause::input, "systemd runs no program with a quote or a backslash in its path. Move {}.", program);
   }
-  auto text = format_text("{}\n[Unit]\nDescription=Potluck volunteer\n\n[Service]\nExecStart={}", heading,
+  auto text = format_text("{}\n[Unit]\nDescription=Potluck volunteer\n\n[Service]\nExecStart={}", unit_heading,
                           TRY(quoted_word(program, false)));
   for (const auto& word : arguments) text += " " + TRY(quoted_word(word, true));
   std::vector<const char*> names(std::from_range, path_variables);
@@ -76,7 +76,7 @@ class Service final : public Command {
     const auto folder = TRY(user_config_folder()) / "systemd" / "user";
     const auto file = folder / "potluck.service";
     const bool there = path_exists(file);
-    if (there && !TRY(read_text(file, unit_file_bytes)).starts_with(heading)) {
+    if (there && !TRY(read_text(file, unit_file_bytes)).starts_with(unit_heading)) {
       return fail(Cause::input, "{} was not written by this Potluck. Move it away first.", file.string());
     }
     if (action_ == "install") return from_hub(install(file, stop));

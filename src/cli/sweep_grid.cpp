@@ -13,7 +13,7 @@
 namespace potluck {
 namespace {
 
-using Values = std::set<std::uint32_t>;
+using GridValues = std::set<std::uint32_t>;
 
 // As for `local_steps`.
 constexpr std::uint32_t most_steps = 100'000;
@@ -29,9 +29,9 @@ bool has_keep(CodecKind kind) {
   return kind == CodecKind::ternary || kind == CodecKind::subset || kind == CodecKind::dgc || kind == CodecKind::demo;
 }
 
-Result<Values> parse_list(const std::vector<std::string>& words, std::string_view flag, Range range) {
+Result<GridValues> parse_list(const std::vector<std::string>& words, std::string_view flag, Range range) {
   const bool keeps = flag == "--keep";
-  Values values;
+  GridValues values;
   for (auto word : words) {
     std::ranges::replace(word, ' ', ',');
     for (const auto part : std::views::split(word, ',')) {
@@ -74,7 +74,7 @@ bool is_near(std::uint64_t batches, std::uint64_t wanted) {
 }
 
 struct Lengths {
-  Values steps;
+  GridValues steps;
   std::uint64_t batches = 0;
 };
 
@@ -88,7 +88,7 @@ Lengths default_lengths(std::uint64_t own_steps, std::uint64_t wanted) {
 }
 
 // A short last round would have another schedule and other traffic, so every cell gets whole rounds.
-Result<Lengths> fit_lengths(Values steps, std::uint64_t wanted, std::string_view counted) {
+Result<Lengths> fit_lengths(GridValues steps, std::uint64_t wanted, std::string_view counted) {
   std::uint64_t common = 1;
   for (const auto each : steps) {
     // The second bound keeps the product within 64 bits.
@@ -97,7 +97,7 @@ Result<Lengths> fit_lengths(Values steps, std::uint64_t wanted, std::string_view
   const auto batches = nearest_multiple(wanted, common);
   const auto divides = [&](std::uint32_t each) { return batches % each == 0; };
   if (is_near(batches, wanted) && std::ranges::all_of(steps, divides)) return Lengths{std::move(steps), batches};
-  Values fitting;
+  GridValues fitting;
   for (const auto each : steps) fitting.insert(nearest_divisor(wanted, each));
   std::string list;
   for (const auto each : fitting) list += format_text("{}{}", list.empty() ? "" : ",", each);
@@ -107,7 +107,7 @@ Result<Lengths> fit_lengths(Values steps, std::uint64_t wanted, std::string_view
               format_text("{}s", counted), say_count(wanted, "step"), list);
 }
 
-Values default_keeps(const Recipe& recipe) {
+GridValues default_keeps(const Recipe& recipe) {
   const auto own = has_keep(recipe.upload) ? recipe.upload_keep : Recipe().upload_keep;
   return {GridCell::dense, own, std::max(1U, own / keep_factor)};
 }

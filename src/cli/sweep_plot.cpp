@@ -28,12 +28,12 @@ struct Outline {
 constexpr std::array<Outline, limits::sweep_values> outlines{
     {{16, 0, 4.5}, {4, 0.125, 5.5}, {3, 0, 6}, {4, 0, 6}, {3, 0.5, 6}, {3, 0.25, 6}, {3, 0.75, 6}, {5, 0, 5.5}}};
 
-constexpr double width = 960;
+constexpr double plot_width = 960;
 constexpr double panel_width = 410;
 constexpr double left_margin = 76;
 constexpr double panel_gap = 36;
-constexpr double top = 72;
-constexpr double bottom = 432;
+constexpr double panel_top = 72;
+constexpr double panel_bottom = 432;
 constexpr double line_height = 22;
 
 struct Point {
@@ -50,7 +50,7 @@ struct Axis {
   double at(double value) const { return from + (to - from) * (std::clamp(value, low, high) - low) / (high - low); }
 };
 
-std::string escaped(std::string_view text) {
+std::string xml_escaped(std::string_view text) {
   const auto shown = printable(text);
   std::string safe;
   for (std::string_view rest = shown; !rest.empty();) {
@@ -95,16 +95,17 @@ class Plot {
     if (lean_ != nullptr) edge_ = report.start_loss - SweepReport::holding_share * (report.start_loss - low);
     high = std::max({high, low, edge_});
     const auto margin = std::max({0.06 * (high - low), 1e-3 * high, 1e-6});
-    loss_ = {.low = low - margin, .high = high + margin, .from = bottom, .to = top};
+    loss_ = {.low = low - margin, .high = high + margin, .from = panel_bottom, .to = panel_top};
   }
 
   std::string draw() && {
-    const auto title = format_text("{}: loss against traffic", escaped(report_.name));
+    const auto title = format_text("{}: loss against traffic", xml_escaped(report_.name));
     text({left_margin, 30}, title, R"(font-size="18" font-weight="bold")");
     text({left_margin, 52},
          format_text("Each cell trains {}, from a loss of {:.3f}. Lower and further right is better.", report_.length,
                      report_.start_loss));
-    text({-(top + bottom) / 2, 20}, "Held-out loss", R"svg(transform="rotate(-90)" text-anchor="middle")svg");
+    text({-(panel_top + panel_bottom) / 2, 20}, "Held-out loss",
+         R"svg(transform="rotate(-90)" text-anchor="middle")svg");
     panel(left_margin, "up", &CellResult::up);
     panel(left_margin + panel_width + panel_gap, "down", &CellResult::down);
     legend();
@@ -114,7 +115,7 @@ class Plot {
                        "\n<title>{3}</title>\n"
                        R"(<rect width="{0}" height="{1}" rx="6" fill="#ffffff"/>)"
                        "\n{4}</svg>\n",
-                       width, pen_.y, ink, title, body_);
+                       plot_width, pen_.y, ink, title, body_);
   }
 
  private:
@@ -179,18 +180,18 @@ class Plot {
         const auto value = power + std::log10(times);
         if (value < ratio.low || value > ratio.high) continue;
         const auto x = ratio.at(value);
-        line({x, top}, {x, bottom}, times == 1 ? "#d0d0d0" : "#eeeeee");
-        if (times == 1 || narrow) text({x, bottom + 18}, say_power(power, times), R"(text-anchor="middle")");
+        line({x, panel_top}, {x, panel_bottom}, times == 1 ? "#d0d0d0" : "#eeeeee");
+        if (times == 1 || narrow) text({x, panel_bottom + 18}, say_power(power, times), R"(text-anchor="middle")");
       }
     }
-    line({ratio.from, top}, {ratio.from, bottom}, ink);
-    line({ratio.from, bottom}, {ratio.to, bottom}, ink);
+    line({ratio.from, panel_top}, {ratio.from, panel_bottom}, ink);
+    line({ratio.from, panel_bottom}, {ratio.to, panel_bottom}, ink);
   }
 
   void panel(double left, std::string_view direction, std::uint64_t CellResult::* bytes) {
     const auto ratio = ratio_axis(left);
     grid(ratio);
-    text({left + panel_width / 2, bottom + 40},
+    text({left + panel_width / 2, panel_bottom + 40},
          format_text("Traffic ratio {} (payload bytes only, log scale)", direction), R"(text-anchor="middle")");
     const auto place = [&](const CellResult* result) {
       return Point{ratio.at(std::log10(report_.ratio(result->*bytes))), loss_.at(result->loss.value_or(0))};
@@ -217,7 +218,7 @@ class Plot {
   // Writes a label, and yields where its symbol goes.
   Point entry(std::string_view label) {
     const auto room = 48 + 7 * static_cast<double>(label.size());
-    if (pen_.x + room > width && pen_.x > left_margin) new_row();
+    if (pen_.x + room > plot_width && pen_.x > left_margin) new_row();
     text({pen_.x + 28, pen_.y}, label);
     return {std::exchange(pen_.x, pen_.x + room) + 10, pen_.y - 4.5};
   }
@@ -273,7 +274,7 @@ class Plot {
   std::map<std::tuple<std::uint32_t, std::uint32_t, FrozenBy>, std::vector<const CellResult*>> lines_;
   double edge_ = 0;  // the highest loss that holds
   Axis loss_;
-  Point pen_{left_margin, bottom + 74};  // where the legend goes on
+  Point pen_{left_margin, panel_bottom + 74};  // where the legend goes on
   std::string body_;
 };
 

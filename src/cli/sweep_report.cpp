@@ -8,7 +8,7 @@
 namespace potluck {
 namespace {
 
-using Row = std::array<std::string, 10>;
+using SweepRow = std::array<std::string, 10>;
 
 std::string say_share(double share) { return format_text("{:.0f}%", std::floor(100 * share) + 0.0); }
 
@@ -16,9 +16,9 @@ std::string say_outcome(const SweepReport& report, const CellResult& result) {
   return result.loss ? say_share(report.kept(result).value_or(0)) : "diverged";
 }
 
-Row row_of(const SweepReport& report, const CellResult& result) {
+SweepRow row_of(const SweepReport& report, const CellResult& result) {
   const auto& cell = result.cell;
-  Row row{std::to_string(cell.steps), cell.say_keep(), cell.say_frozen()};
+  SweepRow row{std::to_string(cell.steps), cell.say_keep(), cell.say_frozen()};
   if (!result.loss) {
     row.back() = format_text("diverged in round {}", result.rounds + 1);
     return row;
@@ -100,15 +100,16 @@ std::string say_ratio(double ratio) {
 }
 
 std::string sweep_table(const SweepReport& report) {
-  std::vector<Row> rows{{"Steps", "Keep", "Frozen", "Up", "Down", "Ratio up", "Ratio down", "Loss", "Gain", "Verdict"}};
+  std::vector<SweepRow> rows{
+      {"Steps", "Keep", "Frozen", "Up", "Down", "Ratio up", "Ratio down", "Loss", "Gain", "Verdict"}};
   rows.reserve(report.results.size() + 1);
   for (const auto& result : report.results) rows.push_back(row_of(report, result));
   std::vector<std::string> lines(rows.size(), "|");
   std::string rule = "|";
-  for (std::size_t column = 0; column < Row().size(); ++column) {
+  for (std::size_t column = 0; column < SweepRow().size(); ++column) {
     std::size_t width = 0;
     for (const auto& row : rows) width = std::max(width, row.at(column).size());
-    const bool words = column + 1 == Row().size();
+    const bool words = column + 1 == SweepRow().size();
     rule += std::string(width + 1, '-') + (words ? "-|" : ":|");
     for (std::size_t i = 0; i < rows.size(); ++i) {
       const auto& text = rows[i].at(column);

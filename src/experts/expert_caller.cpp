@@ -10,7 +10,7 @@
 namespace potluck {
 namespace {
 
-constexpr unsigned calls_at_once = 64;
+constexpr unsigned consignments_at_once = 64;
 constexpr Duration quiet_time = std::chrono::minutes(1);
 
 }  // namespace
@@ -89,7 +89,7 @@ Result<Batch> ExpertCaller::dispatch(std::uint32_t index, Batch batch, const std
   }
   const auto all = share_out(layer, known_.hosts_of(layer), batch.labels, like);
   std::vector<Result<Bytes>> answers(all.size());
-  parallel_for(all.size(), calls_at_once, [&](std::size_t i) { answers[i] = send(layer, all[i], batch, stop); });
+  parallel_for(all.size(), consignments_at_once, [&](std::size_t i) { answers[i] = send(layer, all[i], batch, stop); });
   if (stop.stop_requested()) return fail(Cause::cancelled, "cancelled");
   std::vector<float> row(PartSizes::of(layer, like).answer);
   Batch made{.samples = batch.samples,

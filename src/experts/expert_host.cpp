@@ -9,13 +9,13 @@
 #include "client/hosted_experts.h"
 #include "experts/aside_links.h"
 #include "experts/expert_server.h"
+#include "experts/host_memory.h"
 
 namespace potluck {
 namespace {
 
-constexpr std::uint64_t program_bytes = 400 * limits::MiB;  // this one, its engine and potluck-mesh
-constexpr std::uint64_t intake_bytes = 16 * expert_call_bytes;
-constexpr std::uint64_t answer_bytes = 16 * expert_call_bytes;
+constexpr std::uint64_t expert_intake_bytes = 16 * expert_call_bytes;
+constexpr std::uint64_t expert_answer_bytes = 16 * expert_call_bytes;
 constexpr std::uint64_t arrays_for_each = 3;  // its weights, and their two moments
 constexpr std::uint64_t spare_arrays = 3;     // a gradient, and weights on their way to and from the hub
 
@@ -191,7 +191,8 @@ std::uint64_t expert_host_memory(const Graph& graph, std::uint32_t experts) {
   for (const ExpertLayers layers(graph); const auto& layer : layers.all())
     largest = std::max(largest, layer.expert->size());
   // Calls that wait have answers too, before those count as unread.
-  return program_bytes + 2 * intake_bytes + answer_bytes + 2 * activations_per_weight * ExpertServer::together_bytes +
+  return host_program_bytes + 2 * expert_intake_bytes + expert_answer_bytes +
+         2 * activations_per_weight * ExpertServer::together_bytes +
          sizeof(float) * largest * (arrays_for_each * experts + spare_arrays);
 }
 
@@ -206,8 +207,8 @@ Result<> run_expert_host(const Campaign& campaign, const ServeOptions& options, 
   }
   auto node = options.node;
   node.request_bytes = expert_call_bytes + 2 * expert_text_bytes;
-  node.intake_bytes = intake_bytes;
-  node.answer_bytes = answer_bytes;
+  node.intake_bytes = expert_intake_bytes;
+  node.answer_bytes = expert_answer_bytes;
   auto link = options.link;
   link.owner = campaign.manifest.owner;
   const auto aside = TRY(AsideLinks::open(campaign, link, AsideLinks::Role::host, node, stop));

@@ -17,17 +17,17 @@ constexpr Duration linkless_time = std::chrono::seconds(30);
 // One missed card must not cost a host the blocks that it has.
 constexpr int watches_before_move = 3;
 
-class Host {
+class BlockHost {
  public:
-  Host(const ServeOptions& options, SplitCampaign& place, std::uint32_t capacity)
+  BlockHost(const ServeOptions& options, SplitCampaign& place, std::uint32_t capacity)
       : options_(options), place_(place), blocks_(place.split.all().end), capacity_(capacity) {}
-  Host(Host&&) = delete;
-  ~Host() { place_.aside->close(); }
+  BlockHost(BlockHost&&) = delete;
+  ~BlockHost() { place_.aside->close(); }
 
   Result<> run(const std::stop_token& stop) {
     TRY(place_.aside->check_hosting(stop));
     TRY(take_weights(TRY(find_served(place_.remote)), stop));
-    place_.links().serve_blocks(std::bind_front(&Host::handle, this));
+    place_.links().serve_blocks(std::bind_front(&BlockHost::handle, this));
     while (!stop.stop_requested()) {
       const auto others = static_cast<std::int64_t>(post_->hosts->cards().size());
       sleep_for(std::max(shortest_watch, watch_for_each_host * others), stop);
@@ -151,7 +151,7 @@ class Host {
 Result<> run_host(const ServeOptions& options, const std::stop_token& stop) {
   const auto place = TRY(SplitCampaign::open(options.link, AsideLinks::Role::host, options.node, stop));
   const auto capacity = std::min(TRY(capacity_within(place->split, options.memory_bytes)), options.most_blocks);
-  return Host(options, *place, capacity).run(stop);
+  return BlockHost(options, *place, capacity).run(stop);
 }
 
 }  // namespace potluck

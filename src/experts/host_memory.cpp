@@ -5,9 +5,7 @@
 namespace potluck {
 namespace {
 
-// The engine, `potluck` and `potluck-mesh`, with as many small requests as that lets in.
-constexpr std::uint64_t program_bytes = 400 * limits::MiB;
-constexpr std::uint64_t calls_at_once = 4;
+constexpr std::uint64_t calls_with_room = 4;
 // Pieces of the weights are answers too. An answer that finds no room is lost, so one key has room for all its parts.
 constexpr std::uint64_t least_answer_bytes = 16 * limits::MiB;
 // A call is decoded, sent to the engine and read there, and so is its answer on the way back.
@@ -35,10 +33,10 @@ std::uint64_t kept_token_bytes(const Split& split) {
 
 HostMemory HostMemory::of(const Split& split, std::uint32_t blocks) {
   const auto array = split.array_bytes();
-  HostMemory memory{.sequences = kept_token_bytes(split) * Split::kept_tokens * blocks + calls_at_once * array,
-                    .waiting = calls_at_once * 3 * array,
-                    .answers = std::max(2 * calls_at_once * 2 * array, least_answer_bytes),
-                    .work = program_bytes + copied_arrays * array + sizeof(float) * work_values(split, blocks)};
+  HostMemory memory{.sequences = kept_token_bytes(split) * Split::kept_tokens * blocks + calls_with_room * array,
+                    .waiting = calls_with_room * 3 * array,
+                    .answers = std::max(2 * calls_with_room * 2 * array, least_answer_bytes),
+                    .work = host_program_bytes + copied_arrays * array + sizeof(float) * work_values(split, blocks)};
   // None is larger than the first.
   for (const auto index : split.tensors({0, blocks}))
     memory.weights += sizeof(float) * split.graph().parameters[index].size();

@@ -1,9 +1,13 @@
 // What a host's memory goes to. No part grows with what callers do.
 #pragma once
 
+#include "base/limits.h"
 #include "experts/split.h"
 
 namespace potluck {
+
+// The engine, `potluck` and `potluck-mesh`, with as many small requests as that lets in.
+inline constexpr std::uint64_t host_program_bytes = 400 * limits::MiB;
 
 // In bytes.
 struct HostMemory {

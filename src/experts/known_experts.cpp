@@ -13,9 +13,9 @@ constexpr Duration shortest_survey = std::chrono::seconds(1);
 constexpr Duration survey_for_each_host{100};
 constexpr Duration roll_time = std::chrono::seconds(10);
 constexpr Duration word_time = std::chrono::seconds(10);
-constexpr std::uint32_t most_failures = 3;
+constexpr std::uint32_t failures_in_row = 3;
 constexpr std::size_t lookups_in_survey = 64;
-constexpr unsigned calls_at_once = 32;
+constexpr unsigned inquiries_at_once = 32;
 
 // For each count of sides, whether each prefix has an expert.
 std::vector<std::vector<bool>> prefixes_of(std::span<const std::uint32_t> grid, const KnownExperts::Hosts& hosts) {
@@ -40,7 +40,7 @@ KnownExperts::Hosts KnownExperts::hosts_of(const ExpertLayer& layer) const {
   const std::scoped_lock lock(mutex_);
   for (const auto& listing : std::views::values(listings_)) {
     for (const auto expert : listing.experts) {
-      if (listing.failures < most_failures && layer.holds(expert)) hosts[expert - layer.first] = listing.peer;
+      if (listing.failures < failures_in_row && layer.holds(expert)) hosts[expert - layer.first] = listing.peer;
     }
   }
   return hosts;
@@ -93,7 +93,7 @@ void KnownExperts::ask(const Peer& peer, const std::stop_token& stop) {
   } else if (listings_.size() < most_hosts || listings_.contains(peer.key)) {
     auto& listing = listings_[peer.key];
     // One that still fails is soon passed over again.
-    listing = {std::make_shared<Peer>(peer), std::move(roll->experts), std::min(listing.failures, most_failures - 1)};
+    listing = {std::make_shared<Peer>(peer), std::move(roll->experts), std::min(listing.failures, failures_in_row - 1)};
   }
 }
 
@@ -109,11 +109,11 @@ void KnownExperts::survey(const std::stop_token& stop) {
                         names.begin() + static_cast<std::ptrdiff_t>(surveys_ * lookups_in_survey % names.size()));
   lock.unlock();
   std::vector<std::vector<Peer>> found(std::min(names.size(), lookups_in_survey));
-  parallel_for(found.size(), calls_at_once,
+  parallel_for(found.size(), inquiries_at_once,
                [&](std::size_t i) { found[i] = node_.find(names[i], stop).value_or(std::vector<Peer>()); });
   for (const auto& peer : std::views::join(found)) peers.try_emplace(peer.key, peer);
   const std::vector all(std::from_range, std::views::values(peers));
-  parallel_for(all.size(), calls_at_once, [&](std::size_t i) { ask(all[i], stop); });
+  parallel_for(all.size(), inquiries_at_once, [&](std::size_t i) { ask(all[i], stop); });
   lock.lock();
   ++surveys_;
   lock.unlock();

@@ -15,8 +15,8 @@ class Sequences {
   // The split must outlive it.
   Sequences(const Split& split, std::uint64_t room_bytes) : split_(split), room_bytes_(room_bytes) {}
 
-  // Sets the task's `sequence`, `seen` and `ended` for a call that has one. Fails with Cause::missing unless the call
-  // begins it, or goes on from what is kept.
+  // Sets the task's `sequence`, `seen`, `adapting` and `ended` for a call that has one. Fails with Cause::missing
+  // unless the call begins it, or goes on from what is kept.
   Result<> advance(const VolunteerKey& caller, const BlockCall& call, BlockTask& task);
   // The engine has lost them.
   void clear() { kept_.clear(); }

@@ -48,8 +48,8 @@ class Pieces {
   std::map<TensorKind, std::pair<BlobHash, Bytes>> last_;
 };
 
-Result<> load(Remote& remote, const Graph& campaign, const BlobHash& index, const Split& split,
-              std::span<const std::size_t> tensors, std::span<float> weights, const std::stop_token& stop) {
+Result<> load_from_pieces(Remote& remote, const Graph& campaign, const BlobHash& index, const Split& split,
+                          std::span<const std::size_t> tensors, std::span<float> weights, const std::stop_token& stop) {
   const auto slices = slices_of(campaign);
   Pieces pieces(remote, index, slices, TRY(pieces_of_array(remote, index, slices)));
   // Adapters are the last parameters, so the two graphs number the others alike.
@@ -90,7 +90,7 @@ Result<Entry> find_served(Remote& remote) {
 
 Result<> load_tensors(Remote& remote, const Graph& campaign, const Entry& served, const Split& split,
                       std::span<const std::size_t> tensors, std::span<float> weights, const std::stop_token& stop) {
-  const auto loaded = load(remote, campaign, served.weights, split, tensors, weights, stop);
+  const auto loaded = load_from_pieces(remote, campaign, served.weights, split, tensors, weights, stop);
   if (loaded || loaded.error().cause != Cause::missing) return loaded;
   if (served.kind == EntryKind::release)
     return fail(Cause::failed, "the hub no longer has release {}.", served.number());

@@ -33,7 +33,7 @@ struct PeftConfig {
   }
 };
 
-Result<PeftConfig> read_config(const fs::path& path) {
+Result<PeftConfig> read_peft_config(const fs::path& path) {
   const auto json = TRY(parse_json(TRY(read_text(path, limits::model_file_json_bytes)), path.string()));
   auto config = TRY(record_of<PeftConfig>(json, path.string()));
   for (const char* key : {"use_rslora", "use_dora", "rank_pattern", "alpha_pattern", "alora_invocation_tokens"}) {
@@ -67,7 +67,7 @@ Result<Tuning> blank_prompt(const Split& split, std::uint32_t tokens) {
 }
 
 Result<Tuning> read_folder(const Split& split, const fs::path& folder) {
-  const auto config = TRY(read_config(folder / config_file));
+  const auto config = TRY(read_peft_config(folder / config_file));
   const auto file = TRY(SafetensorsFile::open(folder / tensors_file));
   const bool adapts = config.type == "LORA";
   const Lora lora{config.rank.value_or(0), config.alpha.value_or(0), targets_in(split, file)};

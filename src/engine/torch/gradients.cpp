@@ -12,7 +12,7 @@ namespace {
 // The logits of a large vocabulary outweigh all else, so the output layer takes so many places at a time.
 constexpr std::int64_t places_at_once = 256;
 
-void backward(const at::Tensor& y, const at::Tensor& gradient = {}) {
+void backpropagate(const at::Tensor& y, const at::Tensor& gradient = {}) {
   if (y.requires_grad()) torch::autograd::backward({y}, gradient.defined() ? Tensors{gradient} : Tensors{});
 }
 
@@ -34,7 +34,7 @@ class Stretches {
       const auto order = weighing.each_order > 0 ? samples.order_loss(outputs) : at::Tensor();
       outputs = {};
       const auto weighed = own.mul(weighing.each_target);
-      backward(order.defined() ? weighed.add(order, weighing.each_order) : weighed);
+      backpropagate(order.defined() ? weighed.add(order, weighing.each_order) : weighed);
       loss = loss.defined() ? loss.add(own.detach()) : own.detach();
       if (input.grad().defined()) gradients.push_back(input.grad());
       first += piece.size(0);
@@ -45,7 +45,7 @@ class Stretches {
   // The same, for a stretch whose last layer's gradient is known.
   at::Tensor redo(std::size_t start, const at::Tensor& x, std::size_t last, const at::Tensor& gradient) const {
     const auto input = leaf(start, x);
-    backward(forward_from(graph_, pass_, start, input, last).logits, gradient);
+    backpropagate(forward_from(graph_, pass_, start, input, last).logits, gradient);
     return input.grad();
   }
 

@@ -23,7 +23,7 @@ namespace {
 constexpr std::int64_t most_stacked_values = 1 << 24;
 
 // (N, R, C): moves every singular value of each matrix to about one. The Gram matrix is taken on the shorter side.
-at::Tensor orthogonalize(at::Tensor x, bool fast) {
+at::Tensor orthogonalize_stack(at::Tensor x, bool fast) {
   if constexpr (has_fast_kernels) {
     if (fast) {
       fast_orthogonalize(x);
@@ -117,7 +117,7 @@ void InnerOptimizer::step_muon(const Group& group, double rate) const {
   find_nesterov_directions(group);
   const auto stacked = at::stack(group.gradients);
   stacked.div_(stacked.norm(2, {1, 2}, /*keepdim=*/true).add_(OptimizerSpec::newton_schulz_epsilon));
-  stacked.copy_(orthogonalize(stacked.to(products_), fast_));
+  stacked.copy_(orthogonalize_stack(stacked.to(products_), fast_));
   const auto size = spec_.muon_scale * std::sqrt(static_cast<double>(std::ranges::max(group.muon_shape)));
   at::_foreach_mul_(group.weights, 1 - rate * group.decay);
   at::_foreach_add_(group.weights, stacked.unbind(0), -rate * size);

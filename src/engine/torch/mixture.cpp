@@ -16,7 +16,6 @@
 namespace potluck {
 namespace {
 
-using Context = torch::autograd::AutogradContext;
 using Chosen = std::vector<std::int32_t>;  // (R, K)
 
 // Far below any score, and finite, so that a row without experts yields zeros.
@@ -37,13 +36,15 @@ struct Called : torch::CustomClassHolder {
 // Hosts have made the outputs, and are asked for the input's gradient. They learn by that call, so it is made even
 // where nothing before them is trained: the gate's scores are an input only to see to that.
 struct Hosted : torch::autograd::Function<Hosted> {
-  static at::Tensor forward(Context* context, const at::Tensor& rows, const at::Tensor& /*scores*/,
-                            const c10::intrusive_ptr<Called>& called, const std::vector<float>& outputs) {
+  static at::Tensor forward(torch::autograd::AutogradContext* context, const at::Tensor& rows,
+                            const at::Tensor& /*scores*/, const c10::intrusive_ptr<Called>& called,
+                            const std::vector<float>& outputs) {
     context->saved_data["called"] = c10::IValue::make_capsule(called);
     return copy_to(rows.device(), outputs, at::kFloat);
   }
 
-  static torch::autograd::variable_list backward(Context* context, const torch::autograd::variable_list& gradients) {
+  static torch::autograd::variable_list backward(torch::autograd::AutogradContext* context,
+                                                 const torch::autograd::variable_list& gradients) {
     const auto called = c10::static_intrusive_pointer_cast<Called>(context->saved_data["called"].toCapsule());
     called->batch.answers = values_of(gradients.front());
     const auto answer = (*called->source)(called->layer, std::move(called->batch));

@@ -15,7 +15,7 @@ constexpr double swav_temperature = 0.1;
 constexpr double sinkhorn_epsilon = 0.05;
 constexpr int sinkhorn_steps = 3;
 
-at::Tensor cross_entropy(const at::Tensor& logits, const at::Tensor& targets) {
+at::Tensor summed_cross_entropy(const at::Tensor& logits, const at::Tensor& targets) {
   return at::cross_entropy_loss(logits.to(at::kFloat), targets, {}, at::Reduction::Sum);
 }
 
@@ -75,7 +75,7 @@ at::Tensor Samples::loss(const Outputs& outputs, std::int64_t first) const {
     return codes.mul(outputs.logits.to(at::kFloat).div(swav_temperature).log_softmax(1)).sum().div(-swav_views);
   }
   if (task_ == Task::regress) return outputs.logits.to(at::kFloat).flatten().sub(targets_).square().sum();
-  return cross_entropy(outputs.logits, targets_.narrow(0, first, outputs.logits.size(0)));
+  return summed_cross_entropy(outputs.logits, targets_.narrow(0, first, outputs.logits.size(0)));
 }
 
 std::int64_t Samples::correct(const Outputs& outputs) const {
@@ -83,7 +83,7 @@ std::int64_t Samples::correct(const Outputs& outputs) const {
 }
 
 at::Tensor Samples::order_loss(const Outputs& outputs) const {
-  return outputs.order.defined() && swapped_.defined() ? cross_entropy(outputs.order, swapped_.flatten())
+  return outputs.order.defined() && swapped_.defined() ? summed_cross_entropy(outputs.order, swapped_.flatten())
                                                        : at::Tensor();
 }
 

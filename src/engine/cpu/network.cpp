@@ -122,7 +122,7 @@ void Network::backward(std::size_t first, std::size_t last) {
 double Network::score(float scale) {
   const auto& logits = pass_.gradients.back() = pass_.outputs.back();
   std::ranges::fill(losses_, 0);
-  in_parts(pass_.threads, logits.rows, 6, [&](Index first, Index end, Index part) {
+  in_parts(pass_.threads, logits.rows, tile_rows, [&](Index first, Index end, Index part) {
     losses_[part] = cross_entropy(logits.lines(first, end), &targets_[first], scale, logits.lines(first, end));
   });
   return std::accumulate(losses_.begin(), losses_.end(), 0.0);

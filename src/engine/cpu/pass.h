@@ -63,7 +63,7 @@ class Pass {
 
   // Calls `visit` on each thread with a function that yields that thread's rows of a matrix.
   void by_rows(Index rows, const auto& visit) const {
-    in_parts(threads, rows, 6, [&](Index first, Index end, Index) {
+    in_parts(threads, rows, tile_rows, [&](Index first, Index end, Index) {
       visit([=](const Matrix& matrix) { return matrix.lines(first, end); });
     });
   }
@@ -71,7 +71,7 @@ class Pass {
   // `visit(first, end, sum)` adds what some rows give to a row that starts at 0. Those are added to the gradient.
   void sum_by_rows(std::optional<std::size_t> parameter, const Matrix& rows, const auto& visit) {
     const auto sums = begin_sums(rows.columns);
-    in_parts(threads, rows.rows, 6,
+    in_parts(threads, rows.rows, tile_rows,
              [&](Index first, Index end, Index part) { visit(first, end, sums.lines(part, part + 1)); });
     if (parameter && trains(parameter)) end_sums(*parameter, sums);
   }

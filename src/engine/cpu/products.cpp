@@ -16,7 +16,6 @@ namespace potluck::cpu::HWY_NAMESPACE {
 namespace {
 
 // A tile's sums, a row of the panel and one factor fill the registers: 32 of them with AVX-512, and else 16.
-constexpr Index tile_rows = 6;
 constexpr Index tile_vectors = lanes == 16 ? 4 : 2;
 constexpr Index panel_width = tile_vectors * lanes;
 constexpr Index strip_width = 3 * lanes;  // whole tiles and whole vectors
@@ -219,7 +218,7 @@ void multiply(const Product& product, int threads) {
     if (threads % parts == 0 && edges(parts) < edges(across)) across = parts;
   }
   in_parallel(threads, threads, [&](Index thread) {
-    const auto [top, bottom] = share_of(out.rows, 6, thread / across, threads / across);
+    const auto [top, bottom] = share_of(out.rows, tile_rows, thread / across, threads / across);
     const auto [left, right] = share_of(out.columns, 64, thread % across, across);
     if (top == bottom || left == right) return;
     auto part = product;

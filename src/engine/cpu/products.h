@@ -5,6 +5,9 @@
 
 namespace potluck::cpu {
 
+// A product takes so many rows at a time, so threads share rows out in multiples of it.
+inline constexpr Index tile_rows = 6;
+
 // out (M, N) = scale × a (M, K) × b (K, N) + addend_scale × addend, with K above 0.
 struct Product {
   Matrix out;

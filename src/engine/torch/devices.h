@@ -24,10 +24,16 @@ at::Tensor tensor_over(std::span<T> values) {
                        c10::CppTypeToScalarType<Value>::value);
 }
 
-// In the order of its sizes, on the processor.
+// Both take the values in the order of its sizes, to the processor. An undefined tensor has none.
+inline void append_tensor(std::vector<float>& to, const at::Tensor& tensor) {
+  if (!tensor.defined()) return;
+  to.resize(to.size() + tensor.numel());
+  tensor_over(std::span(to).last(tensor.numel())).view(tensor.sizes()).copy_(tensor.detach());
+}
+
 inline std::vector<float> values_of(const at::Tensor& tensor) {
-  std::vector<float> values(tensor.numel());
-  tensor_over(std::span(values)).view(tensor.sizes()).copy_(tensor.detach());
+  std::vector<float> values;
+  append_tensor(values, tensor);
   return values;
 }
 

@@ -48,8 +48,7 @@ class TorchExperts final : public ExpertRunner {
         found.pop_back();
         move(held, found, task);
       }
-      answer.values.resize(answer.values.size() + made.numel());
-      tensor_over(std::span(answer.values).last(made.numel())).view(made.sizes()).copy_(made);
+      append_tensor(answer.values, made);
     }
     for (const auto number : task.wanted) {
       if (held_.contains(number) && !device_.is_cpu()) shared(number).copy_(held_.at(number).weights);

@@ -18,12 +18,6 @@ namespace {
 // A GPU that has less than this shows it by running out, and the batch is then split further.
 constexpr std::uint64_t gpu_activation_budget_bytes = 8 * activation_budget_bytes;
 
-void append(std::vector<float>& to, const at::Tensor& values) {
-  if (!values.defined()) return;
-  to.resize(to.size() + values.numel());
-  tensor_over(std::span(to).last(values.numel())).copy_(values.flatten());
-}
-
 // Each device says it in its own way.
 bool is_out_of_memory(const std::exception& error) {
   const std::array signs{"out of memory", "can't allocate memory", "_ALLOC_FAILED"};
@@ -115,8 +109,8 @@ class TorchEngine final : public Engine {
     Pass pass{.parameters = parameters(), .fast = fast_, .experts = &experts_};
     splitter_.each_part(batch, pass, [&](const Samples&) {
       const auto outputs = forward(graph_, pass);
-      append(prediction.logits, outputs.logits);
-      append(prediction.order, outputs.order);
+      append_tensor(prediction.logits, outputs.logits);
+      append_tensor(prediction.order, outputs.order);
     });
     return prediction;
   }
@@ -134,7 +128,7 @@ class TorchEngine final : public Engine {
                     .memory = &memory_,
                     .experts = &experts_};
     std::vector<float> logits;
-    append(logits, forward(graph_, pass).logits);
+    append_tensor(logits, forward(graph_, pass).logits);
     // An expert keeps nothing of the sequences that it takes.
     if (std::ranges::none_of(ExpertLayers(graph_).all(), &ExpertLayer::takes_sequences))
       remembered_.assign(tokens.begin(), tokens.end());

@@ -2,6 +2,7 @@
 // unit in a round, as an honest machine among eight would. The attack `flood` is a thousand keys instead.
 #include <iostream>
 
+#include "../probe_main.h"
 #include "base/text.h"
 #include "base/threads.h"
 #include "client/peer_links.h"
@@ -126,19 +127,19 @@ Result<> flood(const Intent& intent) {
 }
 
 Result<> run(std::span<const std::string> words) {
-  if (words.size() != 5) return fail(Cause::input, "usage: hostile LINK ATTACK FIRST_ROUND KEYS");
-  Intent intent{.link = TRY(Link::parse(words[1])), .first_round = parse_count(words[3]).value_or(1)};
+  if (words.size() != 4) return fail(Cause::input, "usage: hostile LINK ATTACK FIRST_ROUND KEYS");
+  Intent intent{.link = TRY(Link::parse(words[0])), .first_round = parse_count(words[2]).value_or(1)};
   if (intent.link.host != "127.0.0.1") return fail(Cause::input, "it only joins a hub on this machine");
   intent.campaign = TRY(Remote(intent.link, {}).campaign());
-  const auto keys = words[2] == "flood" ? flood_keys : parse_count(words[4]).value_or(crew);
+  const auto keys = words[1] == "flood" ? flood_keys : parse_count(words[3]).value_or(crew);
   for (std::uint32_t number = 0; number < keys; ++number) {
     std::cout << "key " << key_of(number).public_key<VolunteerKey>().hex() << '\n';
   }
   std::cout << "ready" << '\n' << std::flush;
-  if (words[2] == "flood") return flood(intent);
+  if (words[1] == "flood") return flood(intent);
   constexpr auto names = names_of(Attack());
-  if (!std::ranges::contains(names, words[2])) return fail(Cause::input, "there is no attack `{}`", words[2]);
-  intent.attack = static_cast<Attack>(std::ranges::find(names, words[2]) - names.begin());
+  if (!std::ranges::contains(names, words[1])) return fail(Cause::input, "there is no attack `{}`", words[1]);
+  intent.attack = static_cast<Attack>(std::ranges::find(names, words[1]) - names.begin());
   Plot plot;
   parallel_for(crew, crew, [&](std::size_t number) {
     auto engine = engine_for(intent.campaign, Device::cpu, 1);
@@ -149,7 +150,7 @@ Result<> run(std::span<const std::string> words) {
     std::shared_ptr<PeerLinks> peers;
     if (PeerLinks::check(intent.link, {})) {
       const PeerChoices choices{.folder = format_text("hostile-{}", number)};
-      peers = PeerLinks::start(intent.campaign, Link::parse(words[1]).value_or(Link()), identity.key, choices)
+      peers = PeerLinks::start(intent.campaign, Link::parse(words[0]).value_or(Link()), identity.key, choices)
                   .value_or(nullptr);
     }
     if (peers) peers->prefetch({}, 0, {});  // which waits for the hub's welcome
@@ -161,13 +162,4 @@ Result<> run(std::span<const std::string> words) {
 }  // namespace
 }  // namespace potluck
 
-int main(int count, char** words) {
-  try {
-    const auto outcome = potluck::run(std::vector<std::string>(words, words + count));
-    if (!outcome) std::cerr << outcome.error().message << '\n';
-    return outcome ? 0 : 1;
-  } catch (const std::exception& error) {
-    std::cerr << error.what() << '\n';
-    return 1;
-  }
-}
+int main(int count, char** words) { return potluck::run_probe(count, words, potluck::run); }

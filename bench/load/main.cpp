@@ -2,6 +2,7 @@
 // crowd simulate VOLUNTEERS: a crowd in the simulator, among churn, partitions and crashes. It prints what happened.
 #include <iostream>
 
+#include "../probe_main.h"
 #include "base/json.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -58,8 +59,8 @@ Result<> run_simulation(std::uint32_t volunteers) {
 }
 
 Result<> run(std::span<const std::string> words) {
-  if (words.size() == 3 && words[1] == "load") return run_load(TRY(parse_record<Load>(words[2], "the settings")));
-  const auto count = words.size() == 3 && words[1] == "simulate" ? parse_count(words[2]) : std::nullopt;
+  if (words.size() == 2 && words[0] == "load") return run_load(TRY(parse_record<Load>(words[1], "the settings")));
+  const auto count = words.size() == 2 && words[0] == "simulate" ? parse_count(words[1]) : std::nullopt;
   if (!count || *count > 1'000'000)
     return fail(Cause::input, "usage: crowd load SETTINGS, or crowd simulate VOLUNTEERS");
   return run_simulation(static_cast<std::uint32_t>(*count));
@@ -68,13 +69,4 @@ Result<> run(std::span<const std::string> words) {
 }  // namespace
 }  // namespace potluck
 
-int main(int count, char** words) {
-  try {
-    const auto outcome = potluck::run(std::vector<std::string>(words, words + count));
-    if (!outcome) std::cerr << outcome.error().message << '\n';
-    return outcome ? 0 : 1;
-  } catch (const std::exception& error) {
-    std::cerr << error.what() << '\n';
-    return 1;
-  }
-}
+int main(int count, char** words) { return potluck::run_probe(count, words, potluck::run); }

@@ -1,5 +1,6 @@
 #include "variants.h"
 
+#include <numeric>
 #include "base/keys.h"
 #include "update/merge.h"
 
@@ -40,7 +41,7 @@ Variants::Variants(const Campaign& campaign, ByteView recorded)
 
 Payload Variants::shuffled() {
   std::vector<std::size_t> order(format_.slices().size());
-  for (std::size_t i = 0; i < order.size(); ++i) order[i] = i;
+  std::ranges::iota(order, std::size_t{0});
   for (std::size_t i = 1; i < alike_.size(); ++i) std::swap(order[alike_[i]], order[alike_[random_.below(i + 1)]]);
   const ByteView pattern = pattern_.bytes();
   Payload payload{.bytes = copy_of(pattern.first(magic_bytes))};

@@ -19,6 +19,4 @@ struct Usage {
 // Given none, a shell offers file names.
 std::string completions(std::span<const Usage> commands, std::span<const std::string_view> words);
 
-std::unique_ptr<Command> completion_command();
-
 }  // namespace potluck

@@ -95,8 +95,7 @@ class Amend final : public Command {
     }));
     const auto hash = hash_of(bytes_of(amended.manifest_text));
     const auto draft = TRY(open_draft(visit.site, hash, campaign.id));
-    TRY(upload_bundle(visit.site, draft, bundle.path,
-                      [shown = std::make_shared<StageProgress>()](double share) { shown->show("uploading", share); }));
+    TRY(bundle.upload(visit.site, draft));
     TRY(launch_draft(visit.site, draft, {}));
     TRY(visit.signer.send({.action = Action::amend, .manifest = hash, .revision = amended.revision.number}));
     print_line(format_text(

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "chat/chat_format.h"
 #include "cli/input.h"
-#include "cli/split_options.h"
+#include "cli/writing_options.h"
 
 namespace potluck {
 namespace {

@@ -4,6 +4,7 @@
 #include "cli/describe.h"
 #include "cli/draft.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/shared_options.h"
 #include "client/export.h"
 

@@ -1,4 +1,4 @@
-#include "cli/split_options.h"
+#include "cli/writing_options.h"
 
 namespace potluck {
 namespace {

@@ -1,8 +1,5 @@
 #include "cli/model_options.h"
 
-#include <iostream>
-
-#include "base/text.h"
 #include "client/base_model.h"
 #include "unit/outside_engine.h"
 
@@ -40,25 +37,5 @@ Result<Tokenizer> tokenizer_in(const ModelFolder& folder) {
   if (!tokenizer) return fail(Cause::input, "{} has no tokenizer.", folder.origin.name);
   return *tokenizer;
 }
-
-void add_sampling_options(std::vector<Option>& options, Sampling& sampling) {
-  constexpr std::uint64_t largest_seed = (1ULL << 53) - 1;
-  options.append_range(std::to_array<Option>(
-      {{.name = "--tokens", .into = &sampling.tokens, .help = "The most to write", .range = {1, 100'000}},
-       {.name = "--temperature",
-        .into = &sampling.temperature,
-        .help = "0 takes the likeliest token",
-        .range = {0, 100}},
-       {.name = "--top-p",
-        .into = &sampling.top_p,
-        .help = "Draw among the likeliest tokens that have this much chance together",
-        .range = {0, 1}},
-       {.name = "--seed",
-        .into = &sampling.seed,
-        .help = "Another seed gives another text",
-        .range = {0, largest_seed}}}));
-}
-
-bool show_written(std::string_view text) { return static_cast<bool>(std::cout << printable_lines(text) << std::flush); }
 
 }  // namespace potluck

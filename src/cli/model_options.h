@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/shared_options.h"
-#include "unit/writer.h"
+#include "tokenizer/tokenizer.h"
 
 namespace potluck {
 
@@ -22,10 +22,5 @@ struct ModelOptions {
 
 // Of a model that reads text.
 Result<Tokenizer> tokenizer_in(const ModelFolder& folder);
-
-void add_sampling_options(std::vector<Option>& options, Sampling& sampling);
-
-// Shows text as it is written. False once nobody reads it.
-bool show_written(std::string_view text);
 
 }  // namespace potluck

@@ -38,8 +38,7 @@ class Publish final : public Command {
     campaign = TRY(Campaign::from(campaign.manifest));
     const BundleFile bundle(home);
     TRY(write_campaign_bundle(bundle.path, campaign, *setup.data.blobs, weights.values()));
-    TRY(upload_bundle(site, draft, bundle.path,
-                      [shown = std::make_shared<StageProgress>()](double share) { shown->show("uploading", share); }));
+    TRY(bundle.upload(site, draft));
 
     auto first = founding_entry(Chain(campaign), weights_hash);
     first.sign(owner, campaign.id);

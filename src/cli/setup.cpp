@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/wording.h"
-#include "cli/output.h"
+#include "cli/progress.h"
 #include "privacy/accountant.h"
 #include "server/page.h"
 #include "unit/evaluate.h"

@@ -1,6 +1,7 @@
 #include "cli/site_options.h"
 
 #include "base/json.h"
+#include "cli/progress.h"
 
 namespace potluck {
 
@@ -30,6 +31,11 @@ BundleFile::BundleFile(const Home& home) : path(home.cache / "bundles" / unpredi
     if (fs::last_write_time(each, ignored) < fs::file_time_type::clock::now() - std::chrono::days(7))
       remove_quietly(each);
   }
+}
+
+Result<> BundleFile::upload(SiteClient& site, const DraftView& draft) const {
+  StageProgress progress;
+  return upload_bundle(site, draft, path, [&](double share) { progress.show("uploading", share); });
 }
 
 }  // namespace potluck

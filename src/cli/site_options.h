@@ -3,7 +3,7 @@
 
 #include "cli/order_options.h"
 #include "cli/setup.h"
-#include "client/site_client.h"
+#include "client/upload.h"
 
 namespace potluck {
 
@@ -27,6 +27,9 @@ struct BundleFile {
   explicit BundleFile(const Home& home);
   BundleFile(BundleFile&&) = delete;
   ~BundleFile() { remove_quietly(path); }
+
+  // With progress on standard error.
+  Result<> upload(SiteClient& site, const DraftView& draft) const;
 
   fs::path path;
 };

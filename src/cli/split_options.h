@@ -1,7 +1,7 @@
-// Options of the commands that call hosts, and of those that have a model write, here, through hosts or from a tree.
+// Options of the commands that call hosts.
 #pragma once
 
-#include "cli/model_options.h"
+#include "cli/shared_options.h"
 
 namespace potluck {
 
@@ -15,26 +15,6 @@ struct SplitOptions {
 
   void add_to(std::vector<Option>& options);
   Result<std::shared_ptr<Caller>> open(const LinkOptions& link, const std::stop_token& stop) const;
-};
-
-struct WritingModel {
-  Tokenizer tokenizer;
-  std::size_t positions = 0;
-  Writer::NextLogits next_logits;  // the two own what they need
-  // Call it with what the model is to go on from, before each text that it writes.
-  std::function<Result<>(std::string_view text)> meet = [](std::string_view) { return Result<>(); };
-};
-
-struct WritingOptions {
-  ModelOptions model;
-  bool split = false;
-  SplitOptions hosts;
-  bool tree = false;
-  bool show_route = false;
-
-  void add_to(std::vector<Option>& options);
-  // `verb` is as for ModelOptions.
-  Result<WritingModel> open(std::string_view verb, const std::stop_token& stop) const;
 };
 
 }  // namespace potluck

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/wording.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/setup.h"
 #include "cli/shared_options.h"
 #include "cli/sweep_folder.h"

@@ -2,6 +2,7 @@
 #include "base/wording.h"
 #include "cli/memory_option.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/setup.h"
 #include "cli/shared_options.h"
 #include "mixture/saved_expert.h"

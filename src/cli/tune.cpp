@@ -1,5 +1,6 @@
 #include "base/wording.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/setup.h"
 #include "cli/split_options.h"
 #include "experts/caller.h"

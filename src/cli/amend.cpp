@@ -8,8 +8,6 @@
 namespace potluck {
 namespace {
 
-constexpr auto traffic_names = names_of(Traffic());
-
 template <class T>
 std::optional<T> if_given(auto value) {
   return value > 0 ? std::optional(static_cast<T>(value)) : std::nullopt;
@@ -36,10 +34,7 @@ class Amend final : public Command {
     return order_.with(
         {{.name = "--learning-rate", .into = &learning_rate_, .help = "The schedule's peak", .range = {1e-9, 100}},
          {.name = "--batch", .into = &batch_, .help = "Samples in a step", .range = {1, 65'536}},
-         {.name = "--traffic",
-          .into = &traffic_,
-          .help = "The preset for codecs",
-          .choices = {traffic_names.begin(), traffic_names.end()}},
+         {.name = "--traffic", .into = &traffic_, .help = "The preset for codecs", .choices = enum_choices<Traffic>()},
          {.name = "--data", .into = &data_.train, .help = "More files, folders or globs to train on"},
          {.name = "--column", .into = &data_.column, .help = "Their column that holds the text"},
          {.name = "--title", .into = &page_.title, .help = "The page's heading", .never_empty = true},
@@ -52,11 +47,9 @@ class Amend final : public Command {
 
  private:
   AmendmentWish wish() const {
-    const auto* traffic = std::ranges::find(traffic_names, traffic_);
     return {.learning_rate = if_given<double>(learning_rate_),
             .batch = if_given<std::uint32_t>(batch_),
-            .traffic =
-                traffic_.empty() ? std::nullopt : std::optional(static_cast<Traffic>(traffic - traffic_names.begin())),
+            .traffic = traffic_.empty() ? std::nullopt : std::optional(chosen_enum<Traffic>(traffic_)),
             .rounds = if_given<std::uint64_t>(rounds_),
             .tokens = if_given<std::uint64_t>(tokens_),
             .loss = if_given<double>(loss_),

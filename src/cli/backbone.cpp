@@ -27,11 +27,9 @@ class BackboneCommand final : public Command {
 
   Result<> run(const std::stop_token& stop) override {
     public_url_.erase(public_url_.find_last_not_of('/') + 1);
-    const auto url = Url::parse(public_url_).value_or(Url());
-    if (Address{.host = url.host}.is_onion())
+    if (address_in_url(public_url_).is_onion())
       return fail(Cause::input, "a backbone shows its address to its peers, so it cannot be an onion service.");
-    if (!public_url_.empty() && url.scheme != "http" && url.scheme != "https")
-      return fail(Cause::input, "--public-url must start with http:// or https://, such as https://example.org.");
+    TRY(check_public_url(public_url_));
     node_.port = static_cast<std::uint16_t>(peer_port_);
     const BackboneOptions options{.link = TRY(link_.parse()),
                                   .folder = folder_,

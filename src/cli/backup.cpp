@@ -35,7 +35,7 @@ class Backup final : public Command {
   }
 
  private:
-  std::string folder_ = "potluck-hub";
+  std::string folder_ = usual_hub_folder;
   std::string out_;
   BucketOption bucket_;
   ProxyOption proxy_;

@@ -18,12 +18,10 @@ constexpr double few_rounds = 8;
 constexpr double typical_downlink = 50e6;
 constexpr std::uint64_t most_volunteers = 1'000'000;
 
-std::uint64_t whole(double count) { return static_cast<std::uint64_t>(std::min(std::round(count), 1e19)); }
-
 // A campaign that ends sooner never uses a whole month's worth.
 std::string say_volume(double bits_per_second, const Forecast& forecast) {
-  return format_text("{} a month, {} in all", say_bytes(whole(bits_per_second / 8 * month_seconds)),
-                     say_bytes(whole(bits_per_second / 8 * forecast.round_seconds * forecast.rounds)));
+  return format_text("{} a month, {} in all", say_bytes(rounded_count(bits_per_second / 8 * month_seconds)),
+                     say_bytes(rounded_count(bits_per_second / 8 * forecast.round_seconds * forecast.rounds)));
 }
 
 void print_needs(const Campaign& campaign, std::uint64_t volunteers, const Forecast& forecast) {
@@ -33,7 +31,7 @@ void print_needs(const Campaign& campaign, std::uint64_t volunteers, const Forec
   print_row("round", format_text("about {}{}", say_seconds(forecast.round_seconds),
                                  forecast.held_by.empty() ? "" : format_text(", to keep to `{}`", forecast.held_by)));
   print_row("time", format_text("roughly {} for {}", say_seconds(forecast.round_seconds * forecast.rounds),
-                                say_count(whole(forecast.rounds), "round")));
+                                say_count(rounded_count(forecast.rounds), "round")));
   if (forecast.rounds < few_rounds && 2 * forecast.rounds < static_cast<double>(campaign.manifest.goal.rounds)) {
     print_row("", "a model learns little in so few rounds. Raise the goal, or shorten `round_seconds`");
   }
@@ -66,7 +64,7 @@ void print_joining(const Campaign& campaign, const Forecast& forecast) {
   const auto print_link = [&](double rate, std::string_view name) {
     const auto joining = joining_of(campaign, forecast, rate);
     const auto time = joining.seconds ? format_text("about {}, with {} to catch up", say_seconds(*joining.seconds),
-                                                    say_count(whole(joining.steps), "step"))
+                                                    say_count(rounded_count(joining.steps), "step"))
                                       : "never, as new steps alone fill it";
     print_row("", format_text("at {} ({}): {}", say_rate(rate), name, time));
   };

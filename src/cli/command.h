@@ -1,6 +1,7 @@
 // What a command is. Only main.cpp includes CLI11, which is slow to compile.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <stop_token>
 #include <variant>
@@ -20,6 +21,19 @@ struct Option {
   std::vector<std::string_view> choices;  // for a word
   bool never_empty = false;               // where leaving it out means something else, as an unset shell variable would
 };
+
+// The `choices` of an option that names a value of an enum, and the value that one of them names.
+template <class Enum>
+std::vector<std::string_view> enum_choices() {
+  constexpr auto names = names_of(Enum());
+  return {names.begin(), names.end()};
+}
+
+template <class Enum>
+Enum chosen_enum(std::string_view choice) {
+  constexpr auto names = names_of(Enum());
+  return static_cast<Enum>(std::ranges::find(names, choice) - names.begin());
+}
 
 class Command {
  public:

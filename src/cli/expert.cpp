@@ -5,7 +5,6 @@
 #include "base/wording.h"
 #include "cli/order_options.h"
 #include "cli/output.h"
-#include "client/orders.h"
 #include "client/remote_tree.h"
 #include "experts/tuning.h"
 #include "tree/niche_text.h"
@@ -73,7 +72,7 @@ class ExpertCommand final : public Command {
          {.name = "--held-out",
           .into = &held_out_,
           .help = "A new niche's text that the expert has not seen; by default, the last tenth of --data"},
-         {.name = "--invite", .into = &invitation_, .help = "The invitation that you were given"}}));
+         invite_.option()}));
     return options;
   }
 
@@ -81,7 +80,7 @@ class ExpertCommand final : public Command {
     TRY(check_options());
     const auto path = TRY(NichePath::parse(niche_));
     auto signer = TRY(from_hub(order_.connect(stop)));
-    if (!invitation_.empty()) TRY(accept_invitation(signer.remote, TRY(parse_invitation(invitation_)), signer.key));
+    TRY(invite_.accept(signer.remote, signer.key));
     const auto remote = TRY(from_hub(RemoteTree::open(signer.remote.link(), stop)));
     TreeOffer offer{.kind = OfferKind::plant, .niche = path.text()};
     if (action_ == "plant") {
@@ -143,7 +142,7 @@ class ExpertCommand final : public Command {
   std::string niche_;
   std::vector<std::string> data_;
   std::vector<std::string> held_out_;
-  std::string invitation_;
+  InviteOption invite_;
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/wording.h"
 #include "cli/config_file.h"
+#include "cli/shared_options.h"
 #include "spec/quantity.h"
 
 namespace potluck {
@@ -168,14 +169,18 @@ Result<GuestSettings> GuestOptions::settle() const {
   auto all = *this;
   auto file = config_.empty() ? environment("POTLUCK_CONFIG").value_or("") : config_;
   if (const auto usual = usual_config_file(); file.empty() && usual && path_exists(*usual)) file = *usual;
-  if (!file.empty()) all.origins_ = TRY(read_config_file(file, all.limits()));
+  if (!file.empty()) {
+    auto origins = read_config_file(file, all.limits());
+    // A file that is not there is the user's mistake, not a hub's.
+    if (!origins) return fail(Cause::input, "{}", origins.error().message);
+    all.origins_ = std::move(*origins);
+  }
   const auto devices = parse_devices(all.device_.empty() ? "auto" : all.device_);
   if (!devices) {
     const auto wanted = format_text("auto, or up to {} different ones of cpu, mps, cuda and cuda:N", max_devices);
     return all.blame("--device", wanted, all.device_);
   }
-  // Half, since a core's second hardware thread adds little, and the machine's owner may want some.
-  const auto threads = all.threads_ > 0 ? all.threads_ : usable_cores() / 2;
+  const auto threads = all.threads_ > 0 ? all.threads_ : usual_threads();
   GuestSettings settings{.file = file,
                          .name = printable(trimmed(all.name_)),
                          .team = printable(trimmed(all.team_)),

@@ -7,8 +7,6 @@
 namespace potluck {
 namespace {
 
-constexpr auto starter_names = names_of(Starters());
-
 bool is_web_address(const std::string& text) {
   const auto url = Url::parse(text);
   return url && (url->scheme == "http" || url->scheme == "https");
@@ -21,6 +19,11 @@ bool is_mirror(const std::string& text) {
 std::uint64_t bytes_in(double gigabytes) { return static_cast<std::uint64_t>(1e9 * gigabytes); }
 
 }  // namespace
+
+Result<> check_public_url(const std::string& url) {
+  if (url.empty() || is_web_address(url)) return {};
+  return fail(Cause::input, "--public-url must start with http:// or https://, such as https://example.org.");
+}
 
 void BucketOption::add_to(std::vector<Option>& options) {
   options.push_back({.name = "--bucket",
@@ -41,7 +44,7 @@ void HostingOptions::add_to(std::vector<Option>& options) {
       {.name = "--starters",
        .into = &starters,
        .help = "Who may start campaigns here; by default, only the operator",
-       .choices = {starter_names.begin(), starter_names.end()}},
+       .choices = enum_choices<Starters>()},
       {.name = "--operator", .into = &operators, .help = "Operators' keys, beside this machine's owner key"},
       {.name = "--quota-campaigns",
        .into = &quotas.campaigns,
@@ -82,8 +85,7 @@ Result<HostOptions> HostingOptions::chosen(const std::string& proxy) const {
       .wheels_url = wheels_url,
       .quotas = {quotas.campaigns, quotas.campaigns_each, bytes_in(disk_gigabytes), bytes_in(memory_gigabytes)},
       .alerts = {webhooks, proxy, Duration(std::llround(60'000 * stall_minutes)), bytes_in(low_disk_gigabytes)}};
-  if (!starters.empty())
-    options.starters = static_cast<Starters>(std::ranges::find(starter_names, starters) - starter_names.begin());
+  if (!starters.empty()) options.starters = chosen_enum<Starters>(starters);
   if (const auto url = environment("POTLUCK_WEBHOOK")) options.alerts.webhooks.push_back(*url);
   if (!std::ranges::all_of(options.alerts.webhooks, is_web_address))
     return fail(Cause::input, "a webhook must start with http:// or https://.");

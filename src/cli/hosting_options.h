@@ -6,6 +6,9 @@
 
 namespace potluck {
 
+// Empty, or an address on the web.
+Result<> check_public_url(const std::string& url);
+
 struct BucketOption {
   std::string url;
 

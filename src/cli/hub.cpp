@@ -87,7 +87,7 @@ class HubCommand final : public Command {
 
   Result<> run(const std::stop_token& stop) override {
     auto address = TRY(Address::parse(listen_));
-    TRY(check_public_url(address));
+    TRY(settle_public_url(address));
     if (certificate_.empty() != key_.empty()) return fail(Cause::input, "--tls-cert and --tls-key go together.");
     const auto proxy = TRY(proxy_.chosen());
     auto mesh = TRY(choose_mesh(address));
@@ -113,7 +113,7 @@ class HubCommand final : public Command {
     options.shell.threads = machine_.thread_count();
     if (mesh) {
       mesh->base_url = options.base_url;
-      mesh->node.outward_host = Url::parse(options.base_url).value_or(Url()).host;
+      mesh->node.outward_host = address_in_url(options.base_url).host;
     }
     options.shell.mesh = std::move(mesh);
     Host host(*server, folder, std::move(options));
@@ -131,27 +131,23 @@ class HubCommand final : public Command {
     if (peer_port_.empty()) return std::nullopt;
     const auto port = parse_count(peer_port_);
     if (!port || *port > UINT16_MAX) return fail(Cause::input, "--peer-port must be from 0 to {}.", UINT16_MAX);
-    if (Address{.host = Url::parse(public_url_).value_or(Url()).host}.is_onion())
+    if (address_in_url(public_url_).is_onion())
       return fail(Cause::input, "peer links would give away where this onion service is. Leave out --peer-port.");
     if (!Node::is_installed())
       return fail(Cause::input, "--peer-port needs potluck-mesh. In a checkout, run `./pixiw run build-mesh`.");
     // Behind a proxy for HTTP, peers still come straight here.
-    const bool fronted =
-        !public_url_.empty() && !Address{.host = Url::parse(public_url_).value_or(Url()).host}.is_loopback();
+    const bool fronted = !public_url_.empty() && !address_in_url(public_url_).is_loopback();
     return MeshOptions{
         .node = {.host = fronted ? "0.0.0.0" : listening.host, .port = static_cast<std::uint16_t>(*port)}};
   }
 
-  Result<> check_public_url(const Address& listening) {
+  Result<> settle_public_url(const Address& listening) {
     while (public_url_.ends_with('/')) public_url_.pop_back();
     if (public_url_.empty()) return {};
     // As Tor writes it in its `hostname` file.
     if (!public_url_.contains("://") && is_in_domain(public_url_, "onion")) public_url_.insert(0, "http://");
-    const auto url = Url::parse(public_url_);
-    if (!url || (url->scheme != "http" && url->scheme != "https")) {
-      return fail(Cause::input, "--public-url must start with http:// or https://, such as https://example.org.");
-    }
-    if (Address{.host = url->host}.is_onion() && !listening.is_loopback()) {
+    TRY(check_public_url(public_url_));
+    if (address_in_url(public_url_).is_onion() && !listening.is_loopback()) {
       log_warning(
           format_text("this hub also answers outside Tor, which can give away where it is. To prevent that, "
                       "add --listen 127.0.0.1:{}",
@@ -161,7 +157,7 @@ class HubCommand final : public Command {
   }
 
   std::string file_;
-  std::string folder_ = "potluck-hub";
+  std::string folder_ = usual_hub_folder;
   std::string listen_ = "0.0.0.0:8470";
   std::string public_url_;
   std::string certificate_;

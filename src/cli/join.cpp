@@ -7,7 +7,7 @@
 #include "cli/join_worker.h"
 #include "cli/shared_options.h"
 #include "client/held_keys.h"
-#include "client/orders.h"
+#include "client/remote.h"
 #include "net/meter.h"
 #include "unit/engine_choice.h"
 #include "unit/outside_engine.h"
@@ -15,7 +15,6 @@
 namespace potluck {
 namespace {
 
-constexpr auto precision_names = names_of(Precision());
 constexpr Duration frame_time{200};
 
 // What is still under way by then is left as a crash would leave it, which the cache allows for.
@@ -81,7 +80,7 @@ class Join final : public Command {
          .help = "How several links share the time, such as 3,1; by default, equally",
          .never_empty = true},
         {.name = "--no-releases", .into = &choices_.no_releases, .help = "Save only the finished model"},
-        {.name = "--invite", .into = &invitation_, .help = "The invitation that you were given"},
+        invite_.option(),
         {.name = "--data",
          .into = &choices_.data.train,
          .help = "Your own files, folders or globs, for a campaign on local data"},
@@ -89,7 +88,7 @@ class Join final : public Command {
         {.name = "--precision",
          .into = &precision_,
          .help = "How to compute, where the campaign leaves that open",
-         .choices = {precision_names.begin(), precision_names.end()}},
+         .choices = enum_choices<Precision>()},
         {.name = "--yes", .into = &choices_.yes, .help = "Do not ask before starting"},
         {.name = "--out",
          .into = &choices_.out,
@@ -109,17 +108,13 @@ class Join final : public Command {
 
  private:
   Result<> settle() {
-    if (links_.size() > 1 && !(choices_.out.empty() && invitation_.empty() && choices_.data.train.empty())) {
+    if (links_.size() > 1 && (!choices_.out.empty() || invite_.is_given() || !choices_.data.train.empty())) {
       return fail(Cause::input, "--out, --invite and --data are for one campaign. Give one link with them.");
     }
-    auto settings = guest_.settle();
-    // A config file that is not there is the user's mistake, not a hub's.
-    if (!settings) return fail(Cause::input, "{}", settings.error().message);
-    choices_.settings = std::move(*settings);
+    choices_.settings = TRY(guest_.settle());
     choices_.home = TRY(find_home());
     choices_.links = links_.size();
-    choices_.precision =
-        static_cast<Precision>(std::ranges::find(precision_names, precision_) - precision_names.begin());
+    choices_.precision = chosen_enum<Precision>(precision_);
     process_meter().start(choices_.settings.up_bits / 8, choices_.settings.down_bits / 8);
     return environment(outside_variable) ? follow_outside_engine(choices_) : Result<>();
   }
@@ -132,10 +127,8 @@ class Join final : public Command {
       if (std::ranges::contains(seen, link.campaign)) return fail(Cause::input, "two links name the same campaign.");
       seen.push_back(link.campaign);
       link.keys = {TRY(volunteer_key(choices_.home))};
-      if (!invitation_.empty()) {
-        Remote remote(link, stop);
-        TRY(accept_invitation(remote, TRY(parse_invitation(invitation_)), link.keys.front()));
-      }
+      Remote remote(link, stop);
+      TRY(invite_.accept(remote, link.keys.front()));
       commitments_.emplace_back(std::move(link), weights[commitments_.size()], choices_);
     }
     // With nobody to ask, one campaign's trouble need not keep the machine from the others. Its turn will show it.
@@ -178,7 +171,7 @@ class Join final : public Command {
 
   std::vector<std::string> links_;
   std::string weights_;
-  std::string invitation_;
+  InviteOption invite_;
   std::string precision_ = "auto";
   ProxyOption proxy_;
   GuestOptions guest_;

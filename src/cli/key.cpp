@@ -1,8 +1,8 @@
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/command.h"
 #include "cli/input.h"
 #include "cli/output.h"
+#include "cli/shared_options.h"
 #include "client/held_keys.h"
 #include "server/hub_folder.h"
 
@@ -108,7 +108,7 @@ class KeyCommand final : public Command {
 
   std::string action_;
   std::string file_;
-  std::string folder_ = "potluck-hub";
+  std::string folder_ = usual_hub_folder;
   std::string campaign_;
   bool owner_ = false;
 };

@@ -38,12 +38,11 @@ class Login final : public Command {
   Result<> run(const std::stop_token& stop) override {
     const auto url = TRY(parse_hub_url(hub_));
     if (revoke_) return sign_out(url, stop);
-    const Address address{.host = Url::parse(url).value_or(Url()).host};
+    const auto address = address_in_url(url);
     if (!url.starts_with("https") && !address.is_loopback() && !address.is_onion() && !insecure_) {
       return fail(Cause::input,
                   "over plain HTTP, anyone on the way could take over your browser's session. Use the hub's https:// "
-                  "address, or "
-                  "the commands, which need no session. On a network that you trust, add --insecure.");
+                  "address, or the commands, which need no session. On a network that you trust, add --insecure.");
     }
     const auto seed = unpredictable<KeySeed>();
     const SecretKey delegate(seed);

@@ -26,8 +26,7 @@ Result<ModelFolder> ModelOptions::open(std::initializer_list<Task> tasks, std::s
 
 Result<EngineProcess> ModelOptions::engine_for(const ModelFolder& folder) const {
   TRY(check_memory(sizeof(float) * folder.graph.size()));
-  auto engine =
-      TRY(EngineProcess::create(folder.graph, {.device = machine.chosen_device(), .threads = machine.thread_count()}));
+  auto engine = TRY(EngineProcess::create(folder.graph, machine.engine_options()));
   TRY(folder.read_weights(engine.weights()));
   return engine;
 }

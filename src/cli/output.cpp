@@ -1,5 +1,6 @@
 #include "cli/output.h"
 
+#include <cmath>
 #include <iostream>
 #include <ranges>
 
@@ -60,6 +61,10 @@ std::string shell_word(std::string_view word) {
   std::string quoted = "'";
   for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
   return quoted + "'";
+}
+
+std::uint64_t rounded_count(double estimate) {
+  return static_cast<std::uint64_t>(std::min(std::round(estimate), 1e19));
 }
 
 std::optional<std::string> say_saving(const TrafficCount& traffic) {

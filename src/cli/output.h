@@ -23,6 +23,9 @@ void print_model(const fs::path& folder, const Provenance& provenance, const Man
 // A path as one word of a shell command.
 std::string shell_word(std::string_view word);
 
+// For `say_count` and `say_bytes`, of an estimate that may be more than a count can hold.
+std::uint64_t rounded_count(double estimate);
+
 // "1,240x less up, 1,190x less down"; nothing until there is traffic.
 std::optional<std::string> say_saving(const TrafficCount& traffic);
 

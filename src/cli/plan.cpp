@@ -11,7 +11,6 @@
 namespace potluck {
 namespace {
 
-constexpr auto scheme_names = names_of(Scheme());
 constexpr std::uint64_t resnet50_parameters = 25'557'032;
 constexpr std::uint64_t slice_bytes = limits::MiB;
 constexpr std::uint64_t most_slices = 1'000'000;
@@ -64,7 +63,7 @@ class PlanCommand final : public Command {
         {.name = "--scheme",
          .into = &scheme_,
          .help = "How to share the vector out",
-         .choices = {scheme_names.begin(), scheme_names.end()}},
+         .choices = enum_choices<Scheme>()},
         {.name = "--all", .into = &everyone_, .help = "List every peer of a large crowd"},
         {.name = "--json", .into = &json_, .help = "Print one JSON object"}};
     source_.proxy.add_to(options);
@@ -73,7 +72,7 @@ class PlanCommand final : public Command {
 
   Result<> run(const std::stop_token& stop) override {
     const auto averaging = with_options(TRY(read_source(stop)));
-    const auto chosen = static_cast<Scheme>(std::ranges::find(scheme_names, scheme_) - scheme_names.begin());
+    const auto chosen = chosen_enum<Scheme>(scheme_);
     const auto review = TRY(review_plan(averaging, chosen));
     std::vector<PlanReview> others;
     for (const auto scheme : {Scheme::adaptive, Scheme::all_reduce, Scheme::parameter_server}) {

@@ -13,9 +13,7 @@ constexpr std::size_t most_listed_peers = 40;
 constexpr std::size_t listed_busiest = 10;
 constexpr std::size_t most_named_peers = 3;
 constexpr std::size_t shown_name_bytes = 32;
-constexpr double as_busy = 0.995;    // as the busiest
-constexpr double most_bytes = 1e19;  // that a count can hold
-
+constexpr double as_busy = 0.995;  // as the busiest
 constexpr auto kind_words =
     std::to_array<std::string_view>({"A parameter server", "All-reduce", "BytePS", "A mixture"});
 constexpr auto scheme_words = std::to_array<std::string_view>({"adaptive", "all-reduce", "one server"});
@@ -28,9 +26,7 @@ std::string say_time(double seconds) {
   return seconds < 0.9995 ? format_text("{:.3g} ms", 1000 * seconds) : format_text("{:.3g} s", seconds);
 }
 
-std::string say_size(double bytes) {
-  return say_bytes(static_cast<std::uint64_t>(std::min(std::round(bytes), most_bytes)));
-}
+std::string say_size(double bytes) { return say_bytes(rounded_count(bytes)); }
 
 std::string say_slices(const PlanReview::Peer& peer) {
   if (peer.end == peer.first) return "-";

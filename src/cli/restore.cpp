@@ -33,7 +33,7 @@ class Restore final : public Command {
 
  private:
   std::string backup_;
-  std::string folder_ = "potluck-hub";
+  std::string folder_ = usual_hub_folder;
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "cli/shared_options.h"
 #include "client/held_keys.h"
-#include "client/orders.h"
+#include "client/remote.h"
 #include "experts/expert_host.h"
 
 namespace potluck {
@@ -20,7 +20,7 @@ class Serve final : public Command {
          .into = &blocks_,
          .help = "The most blocks or experts to hold; by default, as many as fit",
          .range = {1, 4096}},
-        {.name = "--invite", .into = &invitation_, .help = "The invitation that you were given"},
+        invite_.option(),
         {.name = "--peer-port",
          .into = &peer_port_,
          .help = "For peer links, by TCP and UDP; 0 takes any free one",
@@ -36,14 +36,14 @@ class Serve final : public Command {
     auto link = TRY(link_.parse());
     link.keys = {TRY(volunteer_key(TRY(find_home())))};
     Remote remote(link, stop);
-    if (!invitation_.empty()) TRY(accept_invitation(remote, TRY(parse_invitation(invitation_)), link.keys.front()));
+    TRY(invite_.accept(remote, link.keys.front()));
     const auto campaign = TRY(from_hub(remote.campaign()));
     log_info("callers and other hosts see this machine's address");
     node_.port = static_cast<std::uint16_t>(peer_port_);
     const ServeOptions options{
         .link = std::move(link),
         .node = node_,
-        .engine = {.device = machine_.chosen_device(), .threads = machine_.thread_count()},
+        .engine = machine_.engine_options(),
         .memory_bytes = gigabytes_ > 0 ? static_cast<std::uint64_t>(1e9 * gigabytes_) : free_memory_bytes() / 2,
         .most_blocks = blocks_ > 0 ? static_cast<std::uint32_t>(blocks_) : UINT32_MAX};
     return from_hub(campaign.graph.model.hosted ? run_expert_host(campaign, options, stop) : run_host(options, stop));
@@ -54,7 +54,7 @@ class Serve final : public Command {
   MachineOptions machine_;
   double gigabytes_ = 0;
   std::uint64_t blocks_ = 0;
-  std::string invitation_;
+  InviteOption invite_;
   std::uint64_t peer_port_ = 0;
   NodeOptions node_;
 };

@@ -92,16 +92,15 @@ class Service final : public Command {
  private:
   Result<> install(const fs::path& file, const std::stop_token& stop) const {
     if (links_.empty()) return fail(Cause::input, "name the link of at least one campaign to join.");
-    const auto settings = guest_.settle();
-    if (!settings) return fail(Cause::input, "{}", settings.error().message);
-    for (const auto& [kind, gpu] : settings->devices) TRY(choose_engine(kind, gpu));
+    const auto settings = TRY(guest_.settle());
+    for (const auto& [kind, gpu] : settings.devices) TRY(choose_engine(kind, gpu));
     TRY(parse_weights(weights_, links_.size()));
     std::vector<std::string> arguments{"join"};
     for (const auto& text : links_) {
       const auto link = TRY(LinkOptions{.link = text, .proxy = proxy_}.parse());
       arguments.push_back(link.url);
       if (yes_) continue;
-      describe_offer(TRY(Remote(link, stop).campaign()), link, *settings);
+      describe_offer(TRY(Remote(link, stop).campaign()), link, settings);
       if (TRY(ask_consent(stop))) continue;
       print_line("Nothing was installed.");
       return {};
@@ -110,7 +109,7 @@ class Service final : public Command {
     if (!weights_.empty()) arguments.push_back("--weights=" + weights_);
     if (proxy_.proxy != ProxyOption().proxy) arguments.push_back("--proxy=" + proxy_.proxy);
     arguments.append_range(guest_.words());
-    const auto text = TRY(unit_text(arguments, settings->low_priority));
+    const auto text = TRY(unit_text(arguments, settings.low_priority));
     TRY(make_folder(file.parent_path()));
     // It may hold a proxy's password.
     TRY(write_file(file, bytes_of(text), {.secret = true}));

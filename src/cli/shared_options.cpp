@@ -1,38 +1,27 @@
 #include "cli/shared_options.h"
 
 #include "base/log.h"
+#include "client/orders.h"
 #include "net/proxy.h"
 
 namespace potluck {
-namespace {
-
-constexpr auto device_names = names_of(Device());
-constexpr auto format_names = names_of(ExportFormat());
-
-}  // namespace
 
 void MachineOptions::add_to(std::vector<Option>& options) {
   options.push_back({.name = "--threads", .into = &threads, .help = "Processor threads to use", .range = {1, 1024}});
-  options.push_back({.name = "--device",
-                     .into = &device,
-                     .help = "Where to compute",
-                     .choices = {device_names.begin(), device_names.end()}});
+  options.push_back(
+      {.name = "--device", .into = &device, .help = "Where to compute", .choices = enum_choices<Device>()});
 }
 
-Device MachineOptions::chosen_device() const {
-  return static_cast<Device>(std::ranges::find(device_names, device) - device_names.begin());
-}
+Device MachineOptions::chosen_device() const { return chosen_enum<Device>(device); }
 
 void FormatOption::add_to(std::vector<Option>& options) {
   options.push_back({.name = "--format",
                      .into = &format,
                      .help = "For transformers, with any adapters merged; the adapters alone; or for llama.cpp",
-                     .choices = {format_names.begin(), format_names.end()}});
+                     .choices = enum_choices<ExportFormat>()});
 }
 
-ExportFormat FormatOption::chosen() const {
-  return static_cast<ExportFormat>(std::ranges::find(format_names, format) - format_names.begin());
-}
+ExportFormat FormatOption::chosen() const { return chosen_enum<ExportFormat>(format); }
 
 void ProxyOption::add_to(std::vector<Option>& options) {
   options.push_back({.name = "--proxy",
@@ -62,6 +51,11 @@ Result<Link> LinkOptions::parse() const {
     log_warning(format_text("connecting without the proxy, as {} covers {}", route.exempted_by, parsed.host));
   }
   return parsed;
+}
+
+Result<> InviteOption::accept(Remote& remote, const SecretKey& key) const {
+  if (!is_given()) return {};
+  return accept_invitation(remote, TRY(parse_invitation(invitation)), key);
 }
 
 }  // namespace potluck

@@ -1,7 +1,6 @@
 #include "cli/split_options.h"
 
 #include "client/held_keys.h"
-#include "client/orders.h"
 #include "experts/caller.h"
 
 namespace potluck {
@@ -16,14 +15,14 @@ void SplitOptions::add_to(std::vector<Option>& options) {
         .into = &patience,
         .help = "Seconds to wait for a host, and for each answer",
         .range = {1, 3000}},
-       {.name = "--invite", .into = &invitation, .help = "The invitation that you were given"}}));
+       invite.option()}));
 }
 
 Result<std::shared_ptr<Caller>> SplitOptions::open(const LinkOptions& link, const std::stop_token& stop) const {
   const auto parsed = TRY(link.parse());
-  if (!invitation.empty()) {
+  if (invite.is_given()) {
     Remote remote(parsed, stop);
-    TRY(accept_invitation(remote, TRY(parse_invitation(invitation)), TRY(volunteer_key(TRY(find_home())))));
+    TRY(invite.accept(remote, TRY(volunteer_key(TRY(find_home())))));
   }
   return from_hub(Caller::open(parsed, {eight_bits, Duration(static_cast<std::int64_t>(1000 * patience))}, stop));
 }

@@ -11,7 +11,7 @@ struct SplitOptions {
   std::string adapter;
   bool eight_bits = false;
   double patience = 120;
-  std::string invitation;
+  InviteOption invite;
 
   void add_to(std::vector<Option>& options);
   Result<std::shared_ptr<Caller>> open(const LinkOptions& link, const std::stop_token& stop) const;

@@ -38,10 +38,7 @@ class Tune final : public Command {
          .into = &rate_,
          .help = "By default 0.001, and 0.02 for a prompt",
          .range = {1e-9, 100}},
-        {.name = "--seed",
-         .into = &seed_,
-         .help = "For the samples and the first values",
-         .range = {0, (1ULL << 53) - 1}}};
+        {.name = "--seed", .into = &seed_, .help = "For the samples and the first values", .range = seed_range}};
     link_.add_to(options);
     hosts_.add_to(options);
     machine_.add_to(options);
@@ -57,7 +54,7 @@ class Tune final : public Command {
                   "--adapter goes on with what that folder has, so leave out --prompt-tokens and the --lora options.");
     TRY(Tuning::claim(out_));
     const auto caller = TRY(hosts_.open(link_, stop));
-    auto ends = TRY(caller->load_ends({.device = machine_.chosen_device(), .threads = machine_.thread_count()}, stop));
+    auto ends = TRY(caller->load_ends(machine_.engine_options(), stop));
     auto tuning = TRY(first_tuning(caller->split(), ends));
     SplitModel model(caller->split(), ends, *caller->pipeline, tuning);
     const auto tuner = TRY(Tuner::prepare(caller->place->campaign.manifest, *caller->tokenizer, files_,

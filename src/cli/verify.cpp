@@ -18,7 +18,7 @@ class Verify final : public Command {
   Result<> run(const std::stop_token& stop) override {
     Remote remote(TRY(link_.parse()), stop);
     const auto [head, start, contributions, by_peers, orders, amendments, credit, heals, heals_taken] =
-        TRY(from_hub(verify_campaign(remote, MachineOptions().thread_count())));
+        TRY(from_hub(verify_campaign(remote, usual_threads())));
     print_line(format_text("The ledger holds: all {} entries and {} are in order and truly signed.",
                            say_count(head.index.value + 1), say_count(contributions, "contribution")));
     print_row(

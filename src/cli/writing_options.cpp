@@ -26,7 +26,7 @@ Result<WritingModel> open_split(const WritingOptions& options, const std::stop_t
   const auto caller = TRY(options.hosts.open({name, proxy}, stop));
   const auto& folder = options.hosts.adapter;
   auto tuning = folder.empty() ? Tuning() : TRY(Tuning::read(caller->split(), folder));
-  auto ends = TRY(caller->load_ends({.device = machine.chosen_device(), .threads = machine.thread_count()}, stop));
+  auto ends = TRY(caller->load_ends(machine.engine_options(), stop));
   const auto all = std::make_shared<WritingThroughHosts>(caller, std::move(tuning), std::move(ends));
   return WritingModel{
       *caller->tokenizer, all->model.positions(),
@@ -36,8 +36,7 @@ Result<WritingModel> open_split(const WritingOptions& options, const std::stop_t
 Result<WritingModel> open_tree(const WritingOptions& options, const std::stop_token& stop) {
   const auto& [name, machine, proxy] = options.model;
   const std::shared_ptr routed =
-      TRY(from_hub(RoutedModel::open(TRY((LinkOptions{name, proxy}.parse())),
-                                     {.device = machine.chosen_device(), .threads = machine.thread_count()}, stop)));
+      TRY(from_hub(RoutedModel::open(TRY((LinkOptions{name, proxy}.parse())), machine.engine_options(), stop)));
   const auto meet = [routed, shows = options.show_route](std::string_view text) -> Result<> {
     const auto line = TRY(from_hub(routed->meet(text)));
     if (shows) log_info("route: " + say_route(line));
@@ -63,7 +62,7 @@ Result<WritingModel> WritingOptions::open(std::string_view verb, const std::stop
   if (split && tree) return fail(Cause::input, "choose --split or --tree.");
   if (show_route && !tree) return fail(Cause::input, "--show-route is for a tree of experts. Add --tree.");
   if (split) return open_split(*this, stop);
-  if (!hosts.adapter.empty() || hosts.eight_bits || !hosts.invitation.empty())
+  if (!hosts.adapter.empty() || hosts.eight_bits || hosts.invite.is_given())
     return fail(Cause::input, "--adapter, --8-bit and --invite are for a model on hosts. Add --split.");
   if (tree) return open_tree(*this, stop);
   const auto folder = TRY(model.open({Task::next_token}, verb, stop));
@@ -74,7 +73,6 @@ Result<WritingModel> WritingOptions::open(std::string_view verb, const std::stop
 }
 
 void add_sampling_options(std::vector<Option>& options, Sampling& sampling) {
-  constexpr std::uint64_t largest_seed = (1ULL << 53) - 1;
   options.append_range(std::to_array<Option>(
       {{.name = "--tokens", .into = &sampling.tokens, .help = "The most to write", .range = {1, 100'000}},
        {.name = "--temperature",
@@ -85,10 +83,7 @@ void add_sampling_options(std::vector<Option>& options, Sampling& sampling) {
         .into = &sampling.top_p,
         .help = "Draw among the likeliest tokens that have this much chance together",
         .range = {0, 1}},
-       {.name = "--seed",
-        .into = &sampling.seed,
-        .help = "Another seed gives another text",
-        .range = {0, largest_seed}}}));
+       {.name = "--seed", .into = &sampling.seed, .help = "Another seed gives another text", .range = seed_range}}));
 }
 
 bool show_written(std::string_view text) { return static_cast<bool>(std::cout << printable_lines(text) << std::flush); }

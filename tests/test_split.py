@@ -85,6 +85,9 @@ def test_a_host_needs_somebodys_word_and_a_caller_admission(place):
     hub = split_hub(place)
     assert "must be invited or trusted" in place.refusal(1, "serve", hub.link)
     assert "no host has served block 0" in place.refusal(1, "generate", hub.link, "--split", "--patience", 1)
+    waiting = place.start("generate", hub.link, "--split", *GREEDY)
+    waiting.await_output(r"^[\d:]+ waiting for a host of block 0")
+    waiting.stop(signal.SIGINT)
     assert "Raise --memory" in place.refusal(1, "serve", hub.link, "--memory", 0.1)
     closed = place.hub(place.campaign(trust={"admission": "invite"}), "--peer-port", 0, "--no-engine", folder="closed")
     invitation = place.run("invite", closed.link, "--uses", 2).split()[-1]

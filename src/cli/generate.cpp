@@ -18,9 +18,13 @@ class Generate final : public Command {
     Writer writer(next_logits, positions, tokenizer, sampling_);
     auto tokens = TRY(writer.opening(prompt_));
     const auto end = tokenizer.specials().eos;
-    show_written(prompt_);
-    const auto written = writer.write(std::move(tokens), end ? Tokens{*end} : Tokens(), show_written, stop);
-    show_written("\n");
+    // The prompt waits for the first token, or the log of a search for hosts would begin on its line.
+    auto unshown = prompt_;
+    const auto show = [&](std::string_view text) {
+      return show_written(std::exchange(unshown, {})) && show_written(text);
+    };
+    const auto written = writer.write(std::move(tokens), end ? Tokens{*end} : Tokens(), show, stop);
+    show("\n");
     return written.transform([](const auto&) {});
   }
 

@@ -6,7 +6,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "experts/caller.h"
+#include "experts/split_caller.h"
 #include "experts/split_model.h"
 #include "probe_main.h"
 
@@ -26,7 +26,7 @@ struct Given {
 Result<> probe(std::span<const std::string> words) {
   if (words.size() != 5) return fail(Cause::input, "usage: split-probe LINK ADAPTER TOKENS OUT BITS");
   const auto given = TRY(parse_record<Given>(TRY(read_text(words[2], limits::MiB)), words[2]));
-  const auto caller = TRY(Caller::open(TRY(Link::parse(words[0])), {.eight_bits = words[4] == "8"}, {}));
+  const auto caller = TRY(SplitCaller::open(TRY(Link::parse(words[0])), {.eight_bits = words[4] == "8"}, {}));
   auto tuning = TRY(Tuning::read(caller->split(), words[1]));
   auto ends = TRY(caller->load_ends({.device = Device::cpu}, {}));
   std::vector<float> gradient(tuning.values.size());

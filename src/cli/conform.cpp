@@ -25,22 +25,22 @@ constexpr double least_share = 1e-2;
 
 constexpr Duration engine_exit_time = std::chrono::seconds(10);
 
-struct Computed {
+struct EngineOutcome {
   std::vector<float> values;
   UnitReport report;
 };
 
-Result<Computed> run_on(const ReferenceUnit& unit, std::optional<int> outside, const std::stop_token& stop) {
+Result<EngineOutcome> run_on(const ReferenceUnit& unit, std::optional<int> outside, const std::stop_token& stop) {
   auto engine =
       TRY(EngineProcess::create(unit.graph, {.device = Device::cpu, .precision = Precision::float32}, outside));
   unit.draw_weights(engine.weights());
   if (unit.task.masked) unit.draw_mask(engine.result());
   auto report = TRY(engine.run_unit(unit.task, [&](std::uint32_t step) { return unit.batch(step); }, stop));
-  return Computed{{std::from_range, engine.result()}, std::move(report)};
+  return EngineOutcome{{std::from_range, engine.result()}, std::move(report)};
 }
 
 // The largest, with where it is. NaN is larger than any.
-std::pair<double, std::string> difference(const Graph& graph, const Computed& wanted, const Computed& found) {
+std::pair<double, std::string> difference(const Graph& graph, const EngineOutcome& wanted, const EngineOutcome& found) {
   const auto squares = [](std::size_t begin, std::size_t count, const auto& value) {
     double sum = 0;
     for (auto i = begin; i < begin + count; ++i) sum += std::pow(value(i), 2);

@@ -15,7 +15,7 @@ constexpr auto preset_names = names_of(Preset());
 }  // namespace
 
 std::vector<std::string_view> template_names() {
-  std::vector<std::string_view> names(std::from_range, std::views::keys(examples));
+  std::vector<std::string_view> names(std::from_range, std::views::keys(example_files));
   names.append_range(preset_names);
   return names;
 }
@@ -38,8 +38,8 @@ std::string toml_list(std::span<const std::string> texts) {
 
 Draft::Draft(std::string_view template_name) {
   const bool preset = std::ranges::contains(preset_names, template_name);
-  const auto* example = std::ranges::find(examples, preset ? "gpt2" : template_name, &Example::first);
-  INVARIANT(example != examples.end(), "no template {}", template_name);
+  const auto* example = std::ranges::find(example_files, preset ? "gpt2" : template_name, &ExampleFile::first);
+  INVARIANT(example != example_files.end(), "no template {}", template_name);
   std::string table;
   for (const auto part : std::views::split(trimmed(example->second), '\n')) {
     const std::string_view text(part);

@@ -1,7 +1,7 @@
 #include "cli/split_options.h"
 
 #include "client/held_keys.h"
-#include "experts/caller.h"
+#include "experts/split_caller.h"
 
 namespace potluck {
 void SplitOptions::add_to(std::vector<Option>& options) {
@@ -18,13 +18,13 @@ void SplitOptions::add_to(std::vector<Option>& options) {
        invite.option()}));
 }
 
-Result<std::shared_ptr<Caller>> SplitOptions::open(const LinkOptions& link, const std::stop_token& stop) const {
+Result<std::shared_ptr<SplitCaller>> SplitOptions::open(const LinkOptions& link, const std::stop_token& stop) const {
   const auto parsed = TRY(link.parse());
   if (invite.is_given()) {
     Remote remote(parsed, stop);
     TRY(invite.accept(remote, TRY(volunteer_key(TRY(find_home())))));
   }
-  return from_hub(Caller::open(parsed, {eight_bits, Duration(static_cast<std::int64_t>(1000 * patience))}, stop));
+  return from_hub(SplitCaller::open(parsed, {eight_bits, Duration(static_cast<std::int64_t>(1000 * patience))}, stop));
 }
 
 }  // namespace potluck

@@ -5,7 +5,7 @@
 
 namespace potluck {
 
-struct Caller;
+struct SplitCaller;
 
 struct SplitOptions {
   std::string adapter;
@@ -14,7 +14,7 @@ struct SplitOptions {
   InviteOption invite;
 
   void add_to(std::vector<Option>& options);
-  Result<std::shared_ptr<Caller>> open(const LinkOptions& link, const std::stop_token& stop) const;
+  Result<std::shared_ptr<SplitCaller>> open(const LinkOptions& link, const std::stop_token& stop) const;
 };
 
 }  // namespace potluck

@@ -3,7 +3,7 @@
 #include "cli/progress.h"
 #include "cli/setup.h"
 #include "cli/split_options.h"
-#include "experts/caller.h"
+#include "experts/split_caller.h"
 #include "experts/tuner.h"
 
 namespace potluck {

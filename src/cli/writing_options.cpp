@@ -5,19 +5,19 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "client/remote_tree.h"
-#include "experts/caller.h"
+#include "experts/split_caller.h"
 #include "experts/split_model.h"
 
 namespace potluck {
 namespace {
 
 struct WritingThroughHosts {
-  std::shared_ptr<Caller> caller;
+  std::shared_ptr<SplitCaller> caller;
   Tuning tuning;
   EngineProcess ends;
   SplitModel model{caller->split(), ends, *caller->pipeline, tuning};
 
-  WritingThroughHosts(std::shared_ptr<Caller> opened, Tuning own, EngineProcess loaded)
+  WritingThroughHosts(std::shared_ptr<SplitCaller> opened, Tuning own, EngineProcess loaded)
       : caller(std::move(opened)), tuning(std::move(own)), ends(std::move(loaded)) {}
 };
 

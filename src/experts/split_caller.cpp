@@ -1,4 +1,4 @@
-#include "experts/caller.h"
+#include "experts/split_caller.h"
 
 #include "base/log.h"
 #include "data/prepare.h"
@@ -6,9 +6,9 @@
 
 namespace potluck {
 
-Result<std::shared_ptr<Caller>> Caller::open(const Link& link, const PipelineOptions& options,
-                                             const std::stop_token& stop) {
-  auto self = std::make_shared<Caller>();
+Result<std::shared_ptr<SplitCaller>> SplitCaller::open(const Link& link, const PipelineOptions& options,
+                                                       const std::stop_token& stop) {
+  auto self = std::make_shared<SplitCaller>();
   self->place = TRY(SplitCampaign::open(link, AsideLinks::Role::caller, {}, stop));
   auto& place = *self->place;
   log_info("the hosts see this machine's address, and can work out its text");
@@ -25,15 +25,15 @@ Result<std::shared_ptr<Caller>> Caller::open(const Link& link, const PipelineOpt
   return self;
 }
 
-Caller::~Caller() {
+SplitCaller::~SplitCaller() {
   if (place) place->aside->close();
 }
 
-Result<EngineProcess> Caller::load_ends(const EngineOptions& options, const std::stop_token& stop) const {
+Result<EngineProcess> SplitCaller::load_ends(const EngineOptions& options, const std::stop_token& stop) const {
   return place->load(served, split().end_tensors(), options, stop);
 }
 
-std::optional<BaseSpec> Caller::base() const {
+std::optional<BaseSpec> SplitCaller::base() const {
   const auto& manifest = place->campaign.manifest;
   return served.round.value == 0 && !manifest.model.new_head ? manifest.base : std::nullopt;
 }

@@ -7,18 +7,18 @@
 
 namespace potluck {
 
-struct Caller {
+struct SplitCaller {
   std::unique_ptr<SplitCampaign> place;
   Entry served;
   std::unique_ptr<const Tokenizer> tokenizer;
   std::unique_ptr<KnownHosts> hosts;
   std::unique_ptr<Pipeline> pipeline;
 
-  static Result<std::shared_ptr<Caller>> open(const Link& link, const PipelineOptions& options,
-                                              const std::stop_token& stop);
-  Caller() = default;
-  Caller(Caller&&) = delete;
-  ~Caller();
+  static Result<std::shared_ptr<SplitCaller>> open(const Link& link, const PipelineOptions& options,
+                                                   const std::stop_token& stop);
+  SplitCaller() = default;
+  SplitCaller(SplitCaller&&) = delete;
+  ~SplitCaller();
 
   const Split& split() const { return place->split; }
   Result<EngineProcess> load_ends(const EngineOptions& options, const std::stop_token& stop) const;

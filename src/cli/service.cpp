@@ -13,7 +13,7 @@
 namespace potluck {
 namespace {
 
-constexpr std::string_view heading = "# Written by `potluck service install`, format 1.";
+constexpr std::string_view unit_heading = "# Written by `potluck service install`, format 1.";
 constexpr std::uint64_t unit_file_bytes = 256 * limits::KiB;
 
 // A service has none of the shell's variables, and without these it would take another key, engine or route.
@@ -41,7 +41,7 @@ Result<std::string> unit_text(const std::vector<std::string>& arguments, bool lo
   if (program.find_first_of("\"'\\") != std::string::npos) {
     return fail(Cause::input, "systemd runs no program with a quote or a backslash in its path. Move {}.", program);
   }
-  auto text = format_text("{}\n[Unit]\nDescription=Potluck volunteer\n\n[Service]\nExecStart={}", heading,
+  auto text = format_text("{}\n[Unit]\nDescription=Potluck volunteer\n\n[Service]\nExecStart={}", unit_heading,
                           TRY(quoted_word(program, false)));
   for (const auto& word : arguments) text += " " + TRY(quoted_word(word, true));
   std::vector<const char*> names(std::from_range, path_variables);
@@ -76,7 +76,7 @@ class Service final : public Command {
     const auto folder = TRY(user_config_folder()) / "systemd" / "user";
     const auto file = folder / "potluck.service";
     const bool there = path_exists(file);
-    if (there && !TRY(read_text(file, unit_file_bytes)).starts_with(heading)) {
+    if (there && !TRY(read_text(file, unit_file_bytes)).starts_with(unit_heading)) {
       return fail(Cause::input, "{} was not written by this Potluck. Move it away first.", file.string());
     }
     if (action_ == "install") return from_hub(install(file, stop));
@@ -92,16 +92,15 @@ class Service final : public Command {
  private:
   Result<> install(const fs::path& file, const std::stop_token& stop) const {
     if (links_.empty()) return fail(Cause::input, "name the link of at least one campaign to join.");
-    const auto settings = guest_.settle();
-    if (!settings) return fail(Cause::input, "{}", settings.error().message);
-    for (const auto& [kind, gpu] : settings->devices) TRY(choose_engine(kind, gpu));
+    const auto settings = TRY(guest_.settle());
+    for (const auto& [kind, gpu] : settings.devices) TRY(choose_engine(kind, gpu));
     TRY(parse_weights(weights_, links_.size()));
     std::vector<std::string> arguments{"join"};
     for (const auto& text : links_) {
       const auto link = TRY(LinkOptions{.link = text, .proxy = proxy_}.parse());
       arguments.push_back(link.url);
       if (yes_) continue;
-      describe_offer(TRY(Remote(link, stop).campaign()), link, *settings);
+      describe_offer(TRY(Remote(link, stop).campaign()), link, settings);
       if (TRY(ask_consent(stop))) continue;
       print_line("Nothing was installed.");
       return {};
@@ -110,7 +109,7 @@ class Service final : public Command {
     if (!weights_.empty()) arguments.push_back("--weights=" + weights_);
     if (proxy_.proxy != ProxyOption().proxy) arguments.push_back("--proxy=" + proxy_.proxy);
     arguments.append_range(guest_.words());
-    const auto text = TRY(unit_text(arguments, settings->low_priority));
+    const auto text = TRY(unit_text(arguments, settings.low_priority));
     TRY(make_folder(file.parent_path()));
     // It may hold a proxy's password.
     TRY(write_file(file, bytes_of(text), {.secret = true}));

@@ -17,6 +17,9 @@ Shape input_shape(const ModelSpec& model) {
 
 }  // namespace
 
+// Every block adds twice to the residual stream, whose variance should not grow with depth.
+double residual_deviation(const ModelSpec& model) { return transformer_deviation / std::sqrt(2.0 * model.layers); }
+
 GraphBuilder::GraphBuilder(ModelSpec model) {
   graph_.layers.push_back({.shape = input_shape(model)});
   graph_.model = std::move(model);

@@ -62,6 +62,10 @@ Shape infer_shape(LayerSpec& spec, const std::vector<Shape>& inputs);
 // Adds the adapters, and freezes what the model says.
 void apply_tuning(Graph& graph);
 
+// Of a transformer's first weights, and of those that write to its residual stream.
+inline constexpr double transformer_deviation = 0.02;
+double residual_deviation(const ModelSpec& model);
+
 void build_gpt2(GraphBuilder& graph);
 void build_llama(GraphBuilder& graph);
 void build_albert(GraphBuilder& graph);

@@ -11,7 +11,7 @@ void add_word_head(GraphBuilder& graph, std::size_t x, const std::string& embedd
              .width = model.vocabulary,
              .bias = false,
              .tie = model.tied ? embedding : "",
-             .deviation = 0.02},
+             .deviation = transformer_deviation},
             graph.add({.kind = LayerKind::scored}, x));
 }
 

@@ -1,19 +1,16 @@
 // Llama (Touvron et al., 2023): RMSNorm, rotary positions, SwiGLU and grouped queries.
-#include <cmath>
 
 #include "spec/builder.h"
 
 namespace potluck {
 namespace {
 
-constexpr double deviation = 0.02;
-
-std::size_t block(GraphBuilder& graph, const std::string& name, std::size_t x) {
+std::size_t llama_block(GraphBuilder& graph, const std::string& name, std::size_t x) {
   const auto& model = graph.model();
-  const auto residual = deviation / std::sqrt(2.0 * model.layers);
+  const auto residual = residual_deviation(model);
   auto y = graph.add({.kind = LayerKind::rms_norm, .name = name + ".input_layernorm"}, x);
   const auto project = [&](const char* part, std::uint32_t width) {
-    return graph.linear(name + part, y, width, model.bias, deviation);
+    return graph.linear(name + part, y, width, model.bias, transformer_deviation);
   };
   y = graph.add({.kind = LayerKind::attention, .heads = model.heads, .kv_heads = model.kv_heads, .rotary = true},
                 {project(".self_attn.q_proj", model.heads * model.head_width),
@@ -33,7 +30,7 @@ std::size_t block(GraphBuilder& graph, const std::string& name, std::size_t x) {
 void build_llama(GraphBuilder& graph) {
   const auto& model = graph.model();
   auto x = graph.add({.kind = LayerKind::embedding, .name = "model.embed_tokens", .width = model.width}, 0);
-  for (std::uint32_t i = 0; i < model.layers; ++i) x = block(graph, "model.layers." + std::to_string(i), x);
+  for (std::uint32_t i = 0; i < model.layers; ++i) x = llama_block(graph, "model.layers." + std::to_string(i), x);
   add_word_head(graph, graph.add({.kind = LayerKind::rms_norm, .name = "model.norm"}, x), "model.embed_tokens");
 }
 

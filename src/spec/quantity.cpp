@@ -50,14 +50,14 @@ std::optional<double> seconds_in(const std::string& period) {
 }
 
 // Moves the start of `rest` to the result, if it is this word in either case.
-std::string take(std::string& rest, std::string_view word) {
+std::string take_word(std::string& rest, std::string_view word) {
   if (!lowered(rest).starts_with(word)) return {};
   auto taken = rest.substr(0, word.size());
   rest.erase(0, word.size());
   return taken;
 }
 
-std::optional<Quantity> split(std::string_view text) {
+std::optional<Quantity> split_quantity(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
   const std::string whole(text);
   Quantity quantity;
@@ -66,12 +66,12 @@ std::optional<Quantity> split(std::string_view text) {
   auto rest = whole.substr(end - whole.data());
   std::erase(rest, ' ');
   for (std::size_t i = 0; i < prefixes.size() && quantity.prefix.empty(); ++i) {
-    quantity.prefix = take(rest, prefixes.substr(i, 1));
+    quantity.prefix = take_word(rest, prefixes.substr(i, 1));
     if (quantity.prefix.empty()) continue;
-    quantity.count *= std::pow(take(rest, "i").empty() ? 1000 : 1024, i + 1);
+    quantity.count *= std::pow(take_word(rest, "i").empty() ? 1000 : 1024, i + 1);
   }
   for (const std::string_view unit : {"bits", "bit", "bytes", "byte", "b"}) {
-    if (quantity.unit.empty()) quantity.unit = take(rest, unit);
+    if (quantity.unit.empty()) quantity.unit = take_word(rest, unit);
   }
   if (quantity.unit.empty()) return std::nullopt;
   quantity.period = rest;
@@ -90,8 +90,8 @@ std::optional<double> bits_in_unit(const Quantity& quantity, double seconds) {
 }
 
 // In bits for each `wanted` seconds.
-std::expected<double, std::string> parse(std::string_view text, double wanted, std::string_view examples) {
-  const auto quantity = split(text);
+std::expected<double, std::string> parse_rate(std::string_view text, double wanted, std::string_view examples) {
+  const auto quantity = split_quantity(text);
   std::optional<double> seconds;
   if (quantity) seconds = quantity->period.empty() && wanted > 1 ? wanted : seconds_in(quantity->period);
   if (!quantity || !seconds)
@@ -104,11 +104,13 @@ std::expected<double, std::string> parse(std::string_view text, double wanted, s
 }  // namespace
 
 std::expected<double, std::string> parse_bits_a_second(std::string_view text) {
-  return parse(text, 1, R"("0.2 Mbit/s" or "25 kB/s")");
+  return parse_rate(text, 1, R"("0.2 Mbit/s" or "25 kB/s")");
 }
 
 std::expected<double, std::string> parse_bytes_a_month(std::string_view text) {
-  return parse(text, month_seconds, R"("1 TB/month" or "30 GB/day")").transform([](double bits) { return bits / 8; });
+  return parse_rate(text, month_seconds, R"("1 TB/month" or "30 GB/day")").transform([](double bits) {
+    return bits / 8;
+  });
 }
 
 }  // namespace potluck

@@ -25,8 +25,8 @@ std::size_t convolve(GraphBuilder& graph, const std::string& name, std::size_t x
   return graph.add({.kind = LayerKind::batch_norm, .name = name + ".normalization"}, x);
 }
 
-std::size_t block(GraphBuilder& graph, const std::string& name, std::size_t x, std::uint32_t width,
-                  std::uint32_t stride) {
+std::size_t resnet_block(GraphBuilder& graph, const std::string& name, std::size_t x, std::uint32_t width,
+                         std::uint32_t stride) {
   const auto filters = graph.model().bottleneck ? std::vector<Filter>{{width / 4}, {width / 4, 3, stride}, {width}}
                                                 : std::vector<Filter>{{width, 3, stride}, {width, 3}};
   auto y = x;
@@ -62,7 +62,7 @@ void build_resnet(GraphBuilder& graph) {
   for (std::size_t stage = 0; stage < model.blocks.size(); ++stage) {
     for (std::uint32_t i = 0; i < model.blocks[stage]; ++i) {
       const auto name = "resnet.encoder.stages." + std::to_string(stage) + ".layers." + std::to_string(i);
-      x = block(graph, name, x, model.widths[stage], stage > 0 && i == 0 ? 2 : 1);
+      x = resnet_block(graph, name, x, model.widths[stage], stage > 0 && i == 0 ? 2 : 1);
     }
   }
   x = graph.add({.kind = LayerKind::global_pool}, x);

@@ -11,7 +11,7 @@ using Form = Shape::Form;
 // One sample's value must fit in memory with room to spare.
 constexpr double most_values = 1ULL << 33;
 
-std::string say(const Shape& shape) {
+std::string say_shape(const Shape& shape) {
   const auto channels = std::to_string(shape.channels);
   if (shape.form == Form::ids) return "token ids";
   if (shape.form == Form::sequence) return "a sequence of width " + channels;
@@ -27,7 +27,8 @@ void require_form(const Shape& shape, std::initializer_list<Form> forms, const s
   const char* advice = ".";
   if (shape.form == Form::ids) advice = ". Put an embedding before it.";
   if (shape.form == Form::image) advice = ". Put `flatten` or `global_pool` before it.";
-  require(std::ranges::find(forms, shape.form) != forms.end(), "takes " + wanted + ", not " + say(shape) + advice);
+  require(std::ranges::find(forms, shape.form) != forms.end(),
+          "takes " + wanted + ", not " + say_shape(shape) + advice);
 }
 
 Shape with_width(Shape shape, const LayerSpec& spec) {
@@ -44,7 +45,8 @@ Shape slide(LayerSpec& spec, Shape x) {
   spec.padding = padding;
   require(!pools || padding <= spec.kernel / 2, "may be padded by at most half its kernel.");
   const auto room = x.height + 2 * std::int64_t{padding} - spec.kernel;
-  require(room >= 0, "has a kernel of " + std::to_string(spec.kernel) + ", which is too large for " + say(x) + ".");
+  require(room >= 0,
+          "has a kernel of " + std::to_string(spec.kernel) + ", which is too large for " + say_shape(x) + ".");
   x.height = x.width = room / spec.stride + 1;
   return pools ? x : with_width(x, spec);
 }
@@ -61,8 +63,9 @@ Shape attend(LayerSpec& spec, const std::vector<Shape>& inputs) {
   const auto head = out.channels / spec.heads;
   require(!spec.rotary || head % 2 == 0, "turns pairs of channels, so each head's width must be even.");
   for (std::size_t i = 1; i < inputs.size(); ++i) {
-    require(inputs[i].channels == head * spec.kv_heads,
-            "needs keys and values of width " + std::to_string(head * spec.kv_heads) + ", not " + say(inputs[i]) + ".");
+    require(inputs[i].channels == head * spec.kv_heads, "needs keys and values of width " +
+                                                            std::to_string(head * spec.kv_heads) + ", not " +
+                                                            say_shape(inputs[i]) + ".");
   }
   return out;
 }
@@ -74,7 +77,7 @@ Shape combine(const LayerSpec& spec, const std::vector<Shape>& inputs) {
   for (std::size_t i = 1; i < inputs.size(); ++i) {
     auto other = inputs[i];
     if (spec.kind == LayerKind::concatenate) other.channels = out.channels += other.channels;
-    require(other == out, "cannot join " + say(inputs.front()) + " and " + say(inputs[i]) + ".");
+    require(other == out, "cannot join " + say_shape(inputs.front()) + " and " + say_shape(inputs[i]) + ".");
   }
   return out;
 }

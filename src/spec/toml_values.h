@@ -21,15 +21,15 @@ inline std::string say_whole_range(Range range) {
 }
 
 // A value's one spelling, or what it should have been.
-using Reading = std::expected<std::string, std::string>;
+using SpeltValue = std::expected<std::string, std::string>;
 
-inline Reading read_value(const toml::node& node, bool& into, Range /*range*/) {
+inline SpeltValue read_value(const toml::node& node, bool& into, Range /*range*/) {
   if (!node.is_boolean()) return std::unexpected("true or false, without quotes");
   into = node.value_or(false);
   return format_text("{}", into);
 }
 
-inline Reading read_value(const toml::node& node, double& into, Range range) {
+inline SpeltValue read_value(const toml::node& node, double& into, Range range) {
   into = node.is_number() ? node.value_or(std::nan("")) : std::nan("");
   if (!range.holds(into)) return std::unexpected("a number " + say_range(range));
   return format_text("{}", into);
@@ -37,7 +37,7 @@ inline Reading read_value(const toml::node& node, double& into, Range range) {
 
 // People write 3e6 for a count, and TOML calls that a float.
 template <std::unsigned_integral T>
-Reading read_value(const toml::node& node, T& into, Range range) {
+SpeltValue read_value(const toml::node& node, T& into, Range range) {
   double number = 0;
   if (!read_value(node, number, range) || number != std::floor(number)) {
     return std::unexpected("a whole number " + say_whole_range(range));
@@ -46,7 +46,7 @@ Reading read_value(const toml::node& node, T& into, Range range) {
   return std::to_string(into);
 }
 
-inline Reading read_value(const toml::node& node, std::string& into, Range range) {
+inline SpeltValue read_value(const toml::node& node, std::string& into, Range range) {
   // A column goes by its number as well as its name.
   into = node.is_integer() ? std::to_string(node.value_or(std::int64_t{0})) : node.value_or(std::string());
   if ((!node.is_string() && !node.is_integer()) || !range.holds(static_cast<double>(into.size())) ||
@@ -58,7 +58,7 @@ inline Reading read_value(const toml::node& node, std::string& into, Range range
 
 template <class Enum>
   requires std::is_enum_v<Enum>
-Reading read_value(const toml::node& node, Enum& into, Range /*range*/) {
+SpeltValue read_value(const toml::node& node, Enum& into, Range /*range*/) {
   const auto names = names_of(into);
   std::string word(trimmed(node.value_or(std::string())));
   for (char& c : word) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
@@ -70,7 +70,7 @@ Reading read_value(const toml::node& node, Enum& into, Range /*range*/) {
 
 // One item stands for a list of one.
 template <class T>
-Reading read_value(const toml::node& node, std::vector<T>& into, Range range) {
+SpeltValue read_value(const toml::node& node, std::vector<T>& into, Range range) {
   const auto* list = node.as_array();
   const auto count = list == nullptr ? 1 : list->size();
   if (!range.holds(static_cast<double>(count)))
@@ -87,7 +87,7 @@ Reading read_value(const toml::node& node, std::vector<T>& into, Range range) {
 }
 
 // Each layer is then read as a table of its own.
-inline Reading read_value(const toml::node& node, std::vector<LayerSpec>& into, Range range) {
+inline SpeltValue read_value(const toml::node& node, std::vector<LayerSpec>& into, Range range) {
   const auto* list = node.as_array();
   if (list == nullptr || !list->is_array_of_tables() || !range.holds(static_cast<double>(list->size()))) {
     return std::unexpected(format_text("up to {} tables, each headed [[model.layer]]", range.high));
@@ -97,12 +97,12 @@ inline Reading read_value(const toml::node& node, std::vector<LayerSpec>& into, 
 }
 
 template <class T>
-Reading read_value(const toml::node& node, std::optional<T>& into, Range range) {
+SpeltValue read_value(const toml::node& node, std::optional<T>& into, Range range) {
   return read_value(node, into.emplace(), range);
 }
 
 // A budget is text with its unit.
-inline Reading read_key(std::string_view key, const toml::node& node, std::uint64_t& into, Range range) {
+inline SpeltValue read_key(std::string_view key, const toml::node& node, std::uint64_t& into, Range range) {
   const bool link = key == "uplink" || key == "downlink";
   if (!link && key != "hub_traffic") return read_value(node, into, range);
   const auto amount = (link ? parse_bits_a_second : parse_bytes_a_month)(node.value_or(std::string()));
@@ -116,7 +116,7 @@ inline Reading read_key(std::string_view key, const toml::node& node, std::uint6
   return std::to_string(into);
 }
 
-Reading read_key(std::string_view /*key*/, const toml::node& node, auto& into, Range range) {
+SpeltValue read_key(std::string_view /*key*/, const toml::node& node, auto& into, Range range) {
   return read_value(node, into, range);
 }
 

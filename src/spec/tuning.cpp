@@ -22,8 +22,8 @@ std::size_t bytes_in(const std::vector<std::string>& texts) {
 }
 
 // For each name: whether a pattern matches a run of its dotted parts, as "q_proj" and "h.[0-3]" do.
-std::vector<bool> select(const std::vector<std::string>& names, const std::vector<std::string>& patterns,
-                         const std::string& key) {
+std::vector<bool> match_names(const std::vector<std::string>& names, const std::vector<std::string>& patterns,
+                              const std::string& key) {
   if (bytes_in(names) * bytes_in(patterns) > most_matching) {
     throw BadModel("model." + key, "`" + key + "` has too many patterns for so many tensors. Use fewer, with *.");
   }
@@ -58,7 +58,7 @@ void add_adapters(Graph& graph) {
   if (layers.empty())
     throw BadModel("model.lora_rank", "this model has no hidden linear layer to adapt. Use `freeze`.");
   const auto chosen =
-      select(names, lora.targets.empty() ? std::vector<std::string>{"*"} : lora.targets, "lora_targets");
+      match_names(names, lora.targets.empty() ? std::vector<std::string>{"*"} : lora.targets, "lora_targets");
   std::map<std::string, Adapter> made;
   const auto add = [&](std::string name, std::vector<std::int64_t> shape, double deviation) {
     graph.parameters.push_back({.name = std::move(name),
@@ -93,7 +93,7 @@ void apply_tuning(Graph& graph) {
   std::vector<std::string> names;
   names.reserve(graph.parameters.size());
   for (const auto& parameter : graph.parameters) names.push_back(parameter.name);
-  const auto chosen = select(names, model.freeze, "freeze");
+  const auto chosen = match_names(names, model.freeze, "freeze");
   for (std::size_t i = 0; i < names.size(); ++i) {
     auto& parameter = graph.parameters[i];
     const bool fresh = parameter.part == TensorPart::adapter || (parameter.part == TensorPart::head && model.new_head);

@@ -9,8 +9,6 @@
 namespace potluck::tokenizing {
 namespace {
 
-constexpr Token no_token = -1;
-
 struct Merge {
   Token left = no_token;
   Token right = no_token;

@@ -162,6 +162,14 @@ void append_visible(std::string& to, std::string_view bytes) {
   }
 }
 
+std::string as_visible(std::string_view bytes) {
+  std::string visible;
+  append_visible(visible, bytes);
+  return visible;
+}
+
+std::string visible_byte(std::uint8_t byte) { return to_utf8(visible_bytes[byte]); }
+
 std::optional<std::string> bytes_of_visible(std::string_view visible) {
   std::string bytes;
   while (!visible.empty()) {

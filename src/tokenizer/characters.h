@@ -48,6 +48,8 @@ std::string in_normal_form(std::string_view valid_text, NormalForm form);
 
 // Byte-level tokenizers show each byte as a visible character: itself, or the next one from U+0100.
 void append_visible(std::string& to, std::string_view bytes);
+std::string as_visible(std::string_view bytes);
+std::string visible_byte(std::uint8_t byte);
 
 // Nothing if some character stands for no byte.
 std::optional<std::string> bytes_of_visible(std::string_view visible);

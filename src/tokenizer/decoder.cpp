@@ -11,7 +11,6 @@ namespace potluck::tokenizing {
 namespace {
 
 using Pieces = Decoder::Pieces;
-using Step = Decoder::Step;
 
 std::size_t total_bytes(const Pieces& pieces) {
   std::size_t bytes = 0;
@@ -73,7 +72,7 @@ void close_up_punctuation(std::string& piece) {
   for (const auto clitic : clitics) shrink(piece, clitic, clitic.substr(1));
 }
 
-Result<Step> read_wordpiece(const Node& node) {
+Result<Decoder::Step> read_wordpiece_decoder(const Node& node) {
   std::string prefix(TRY(node["prefix"].text_or("##")));
   const bool cleanup = TRY(node["cleanup"].flag_or(true));
   return [prefix = std::move(prefix), cleanup](Pieces& pieces, std::size_t) {
@@ -85,7 +84,7 @@ Result<Step> read_wordpiece(const Node& node) {
   };
 }
 
-Result<Step> read_metaspace(const Node& node) {
+Result<Decoder::Step> read_metaspace_decoder(const Node& node) {
   auto metaspace = TRY(Metaspace::read(node));
   return [metaspace = std::move(metaspace)](Pieces& pieces, std::size_t) {
     for (bool prepended = metaspace.prepend != Prepend::never; auto& piece : pieces) {
@@ -94,7 +93,7 @@ Result<Step> read_metaspace(const Node& node) {
   };
 }
 
-Result<Step> read_suffix(const Node& node) {
+Result<Decoder::Step> read_suffix_decoder(const Node& node) {
   std::string suffix(TRY(node["suffix"].text_or("</w>")));
   if (suffix.size() > limits::token_affix_bytes) {
     return node["suffix"].broken(format_text("is longer than {} bytes", limits::token_affix_bytes));
@@ -104,7 +103,7 @@ Result<Step> read_suffix(const Node& node) {
   };
 }
 
-Result<Step> read_strip(const Node& node) {
+Result<Decoder::Step> read_strip_decoder(const Node& node) {
   std::string content(TRY(node["content"].text()));
   const auto start = TRY(node["start"].count_below(limits::token_bytes));
   const auto stop = TRY(node["stop"].count_below(limits::token_bytes));
@@ -119,7 +118,7 @@ Result<Step> read_strip(const Node& node) {
   };
 }
 
-Result<Step> read_replace(const Node& node) {
+Result<Decoder::Step> read_replace_decoder(const Node& node) {
   auto pattern = TRY(Pattern::read(node["pattern"]));
   std::string content(TRY(node["content"].text()));
   return [pattern = std::move(pattern), content = std::move(content)](Pieces& pieces, std::size_t max_bytes) {
@@ -135,16 +134,16 @@ Result<Step> read_replace(const Node& node) {
   };
 }
 
-Result<Step> read_step(const Node& node) {
+Result<Decoder::Step> read_decoder_step(const Node& node) {
   const auto type = TRY(node["type"].text());
   if (type == "ByteLevel") return restore_bytes;
   if (type == "ByteFallback") return restore_fallback_bytes;
   if (type == "Fuse") return fuse;
-  if (type == "WordPiece") return read_wordpiece(node);
-  if (type == "Metaspace") return read_metaspace(node);
-  if (type == "BPEDecoder") return read_suffix(node);
-  if (type == "Strip") return read_strip(node);
-  if (type == "Replace") return read_replace(node);
+  if (type == "WordPiece") return read_wordpiece_decoder(node);
+  if (type == "Metaspace") return read_metaspace_decoder(node);
+  if (type == "BPEDecoder") return read_suffix_decoder(node);
+  if (type == "Strip") return read_strip_decoder(node);
+  if (type == "Replace") return read_replace_decoder(node);
   return node.unsupported("decoder", type);
 }
 
@@ -153,7 +152,7 @@ Result<Step> read_step(const Node& node) {
 Result<Decoder> Decoder::read(const Node& node) {
   Decoder decoder;
   if (node.absent()) decoder.steps_.emplace_back(put_spaces_between);
-  for (const auto& step : TRY(node.steps("decoders"))) decoder.steps_.push_back(TRY(read_step(step)));
+  for (const auto& step : TRY(node.steps("decoders"))) decoder.steps_.push_back(TRY(read_decoder_step(step)));
   return decoder;
 }
 

@@ -12,10 +12,9 @@
 namespace potluck::tokenizing {
 namespace {
 
-using Step = Normalizer::Step;
 using Context = Normalizer::Context;
 
-void add(std::string& to, char32_t c) {
+void add_character(std::string& to, char32_t c) {
   if (c < 0x80) {
     to += static_cast<char>(c);
   } else {
@@ -25,7 +24,7 @@ void add(std::string& to, char32_t c) {
 
 // A step that has `append` add what each character becomes.
 template <auto append>
-Step mapping() {
+Normalizer::Step mapping() {
   return [](std::string_view text, const Context&) {
     std::string result;
     result.reserve(text.size());
@@ -34,19 +33,19 @@ Step mapping() {
   };
 }
 
-Step normal_form(NormalForm form) {
+Normalizer::Step normal_form(NormalForm form) {
   return [form](std::string_view text, const Context&) { return in_normal_form(text, form); };
 }
 
 // Each character alone, so a final sigma is like any other.
 void add_lower_case(std::string& to, char32_t c) {
-  add(to, static_cast<char32_t>(u_tolower(static_cast<UChar32>(c))));
-  if (c == 0x130) add(to, 0x307);
+  add_character(to, static_cast<char32_t>(u_tolower(static_cast<UChar32>(c))));
+  if (c == 0x130) add_character(to, 0x307);
 }
 
 template <bool (*unwanted)(char32_t)>
 void add_unless(std::string& to, char32_t c) {
-  if (c < 0x80 || !unwanted(c)) add(to, c);
+  if (c < 0x80 || !unwanted(c)) add_character(to, c);
 }
 
 void add_for_nmt(std::string& to, char32_t c) {
@@ -54,13 +53,13 @@ void add_for_nmt(std::string& to, char32_t c) {
   if (spaces.contains(c) || (c >= 0x200B && c <= 0x200F)) {
     to += ' ';
   } else if (c == 0 || (c >= 0x20 && c != 0x7F && c != 0x8F && c != 0x9F)) {
-    add(to, c);
+    add_character(to, c);
   }
 }
 
 void add_cleaned(std::string& to, char32_t c) {
   if (c == 0xFFFD || (c != '\t' && c != '\n' && c != '\r' && is_control(c))) return;
-  add(to, is_space(c) ? U' ' : c);
+  add_character(to, is_space(c) ? U' ' : c);
 }
 
 void add_spacing_chinese(std::string& to, char32_t c) {
@@ -74,11 +73,11 @@ void add_spacing_chinese(std::string& to, char32_t c) {
   const bool chinese = c >= blocks.front().first &&
                        std::ranges::any_of(blocks, [c](auto block) { return c >= block.first && c <= block.second; });
   if (chinese) to += ' ';
-  add(to, c);
+  add_character(to, c);
   if (chinese) to += ' ';
 }
 
-Result<> read_bert(const Node& node, std::vector<Step>& steps) {
+Result<> read_bert_normalizer(const Node& node, std::vector<Normalizer::Step>& steps) {
   const bool lower = TRY(node["lowercase"].flag_or(true));
   if (TRY(node["clean_text"].flag_or(true))) steps.push_back(mapping<add_cleaned>());
   if (TRY(node["handle_chinese_chars"].flag_or(true))) steps.push_back(mapping<add_spacing_chinese>());
@@ -90,7 +89,7 @@ Result<> read_bert(const Node& node, std::vector<Step>& steps) {
   return {};
 }
 
-Result<Step> read_strip(const Node& node) {
+Result<Normalizer::Step> read_strip_normalizer(const Node& node) {
   const bool left = TRY(node["strip_left"].flag_or(true));
   const bool right = TRY(node["strip_right"].flag_or(true));
   return [=](std::string_view text, const Context& context) {
@@ -99,14 +98,14 @@ Result<Step> read_strip(const Node& node) {
   };
 }
 
-Result<Step> read_prepend(const Node& node) {
+Result<Normalizer::Step> read_prepend_normalizer(const Node& node) {
   std::string prefix(TRY(node["prepend"].text()));
   return [prefix = std::move(prefix)](std::string_view text, const Context& context) {
     return (text.empty() || context.place == Place::resumed ? "" : prefix) + std::string(text);
   };
 }
 
-Result<Step> read_replace(const Node& node) {
+Result<Normalizer::Step> read_replace_normalizer(const Node& node) {
   auto pattern = TRY(Pattern::read(node["pattern"]));
   std::string content(TRY(node["content"].text()));
   return [pattern = std::move(pattern), content = std::move(content)](std::string_view text, const Context& context) {
@@ -114,14 +113,14 @@ Result<Step> read_replace(const Node& node) {
   };
 }
 
-Result<Step> read_precompiled(const Node& node) {
+Result<Normalizer::Step> read_precompiled_normalizer(const Node& node) {
   auto map = TRY(CharacterMap::read(node["precompiled_charsmap"]));
   return [map = std::move(map)](std::string_view text, const Context& context) {
     return map.apply(text, context.max_bytes);
   };
 }
 
-Result<Step> read_step(const Node& node, std::string_view type) {
+Result<Normalizer::Step> read_normalizer_step(const Node& node, std::string_view type) {
   if (type == "NFC") return normal_form(NormalForm::nfc);
   if (type == "NFD") return normal_form(NormalForm::nfd);
   if (type == "NFKC") return normal_form(NormalForm::nfkc);
@@ -129,10 +128,10 @@ Result<Step> read_step(const Node& node, std::string_view type) {
   if (type == "Lowercase") return mapping<add_lower_case>();
   if (type == "StripAccents") return mapping<add_unless<is_mark>>();
   if (type == "Nmt") return mapping<add_for_nmt>();
-  if (type == "Strip") return read_strip(node);
-  if (type == "Prepend") return read_prepend(node);
-  if (type == "Replace") return read_replace(node);
-  if (type == "Precompiled") return read_precompiled(node);
+  if (type == "Strip") return read_strip_normalizer(node);
+  if (type == "Prepend") return read_prepend_normalizer(node);
+  if (type == "Replace") return read_replace_normalizer(node);
+  if (type == "Precompiled") return read_precompiled_normalizer(node);
   return node.unsupported("normalizer", type);
 }
 
@@ -143,9 +142,9 @@ Result<Normalizer> Normalizer::read(const Node& node) {
   for (const auto& step : TRY(node.steps("normalizers"))) {
     const auto type = TRY(step["type"].text());
     if (type == "BertNormalizer") {
-      TRY(read_bert(step, normalizer.steps_));
+      TRY(read_bert_normalizer(step, normalizer.steps_));
     } else {
-      normalizer.steps_.push_back(TRY(read_step(step, type)));
+      normalizer.steps_.push_back(TRY(read_normalizer_step(step, type)));
     }
   }
   return normalizer;

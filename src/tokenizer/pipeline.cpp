@@ -42,9 +42,7 @@ std::string_view exact_kind(const Pipeline& pipeline) {
   }
   if (!pipeline.pre_tokenizer.leaves_bytes()) return "chars";
   for (Token byte = 0; byte < 256; ++byte) {
-    std::string visible;
-    append_visible(visible, std::string(1, static_cast<char>(byte)));
-    if (pipeline.vocabulary.find(visible) != byte) return pipeline.kind;
+    if (pipeline.vocabulary.find(visible_byte(static_cast<std::uint8_t>(byte))) != byte) return pipeline.kind;
   }
   return "bytes";
 }

@@ -8,7 +8,6 @@
 namespace potluck::tokenizing {
 namespace {
 
-using Step = PreTokenizer::Step;
 using Next = PreTokenizer::Next;
 
 // What becomes of a delimiter.
@@ -24,9 +23,9 @@ Result<Behavior> read_behavior(const Node& node) {
 }
 
 // Is told of delimiters and what lies between them, in order, and makes pieces of them.
-class Pieces {
+class PieceMaker {
  public:
-  Pieces(std::string_view text, Place place, Behavior behavior, const Next& next)
+  PieceMaker(std::string_view text, Place place, Behavior behavior, const Next& next)
       : text_(text), place_(place), behavior_(behavior), next_(next) {}
 
   void extend_to(std::size_t end, bool delimiter) {
@@ -60,9 +59,9 @@ class Pieces {
 };
 
 // With `invert`, the delimiters are what lies between the matches.
-Step splitting(Pattern pattern, Behavior behavior, bool invert = false) {
+PreTokenizer::Step splitting(Pattern pattern, Behavior behavior, bool invert = false) {
   return [pattern = std::move(pattern), behavior, invert](std::string_view text, Place place, const Next& next) {
-    Pieces pieces(text, place, behavior, next);
+    PieceMaker pieces(text, place, behavior, next);
     Matches matches(pattern, text, next.matcher());
     for (auto match = matches.next(); match; match = matches.next()) {
       if (match->begin > pieces.end()) pieces.extend_to(match->begin, invert);
@@ -73,7 +72,7 @@ Step splitting(Pattern pattern, Behavior behavior, bool invert = false) {
   };
 }
 
-Step marking(Metaspace metaspace) {
+PreTokenizer::Step marking(Metaspace metaspace) {
   return [metaspace = std::move(metaspace)](std::string_view text, Place place, const Next& next) {
     const auto& [marker, prepend] = metaspace;
     const bool wanted =
@@ -95,13 +94,9 @@ void add_prefix_space(std::string_view text, Place place, const Next& next) {
   next(std::string(" ").append(text), place);
 }
 
-void make_visible(std::string_view text, Place place, const Next& next) {
-  std::string visible;
-  append_visible(visible, text);
-  next(visible, place);
-}
+void make_visible(std::string_view text, Place place, const Next& next) { next(as_visible(text), place); }
 
-Result<Step> read_splitting(const Node& node, std::string_view type) {
+Result<PreTokenizer::Step> read_splitting(const Node& node, std::string_view type) {
   if (type == "Split") {
     auto pattern = TRY(Pattern::read(node["pattern"]));
     const auto behavior = TRY(read_behavior(node["behavior"]));

@@ -19,20 +19,14 @@ std::vector<std::string> spellings_of(Specials specials) {
   return {};
 }
 
-std::string visible(std::string_view bytes) {
-  std::string spelling;
-  append_visible(spelling, bytes);
-  return spelling;
-}
-
 std::vector<std::string> all_bytes() {
   std::vector<std::string> spellings(256);
-  for (int byte = 0; byte < 256; ++byte) spellings[byte] = visible(std::string(1, static_cast<char>(byte)));
+  for (int byte = 0; byte < 256; ++byte) spellings[byte] = visible_byte(static_cast<std::uint8_t>(byte));
   return spellings;
 }
 
 // The special tokens follow the others.
-Result<Tokenizer> make(BpeFile file, const std::vector<std::string>& spellings, Specials specials) {
+Result<Tokenizer> make_from_bpe(BpeFile file, const std::vector<std::string>& spellings, Specials specials) {
   Token id = 0;
   for (const auto& spelling : spellings) {
     file.vocabulary += format_text("{}\n{}: {}", id == 0 ? "{" : ",", json_string(spelling), id);
@@ -51,7 +45,7 @@ Result<Tokenizer> make(BpeFile file, const std::vector<std::string>& spellings, 
 }  // namespace
 
 Tokenizer Tokenizer::of_bytes(Specials specials) {
-  auto tokenizer = make({.words = Words::bytes}, all_bytes(), specials);
+  auto tokenizer = make_from_bpe({.words = Words::bytes}, all_bytes(), specials);
   INVARIANT(tokenizer.has_value(), "{}", tokenizer.error().message);
   return *std::move(tokenizer);
 }
@@ -67,7 +61,7 @@ Result<Tokenizer> Tokenizer::of_characters(const TextParts& text, Specials speci
     if (seen[c] != 0) spellings.push_back(to_utf8(c));
   }
   if (spellings.empty()) return fail(Cause::input, "the training text is empty. Give a file with some text in it.");
-  return make({.words = Words::characters}, spellings, specials);
+  return make_from_bpe({.words = Words::characters}, spellings, specials);
 }
 
 Result<Tokenizer> Tokenizer::train(const TextParts& text, std::uint32_t vocabulary, Specials specials) {
@@ -79,14 +73,14 @@ Result<Tokenizer> Tokenizer::train(const TextParts& text, std::uint32_t vocabula
   }
   BpeFile file{.words = Words::trained};
   for (const auto& [left, right] : learn_merges(TRY(count_words(text)), vocabulary - least)) {
-    spellings.push_back(visible(left + right));
-    file.merges.push_back(visible(left) + " " + visible(right));
+    spellings.push_back(as_visible(left + right));
+    file.merges.push_back(as_visible(left) + " " + as_visible(right));
   }
   if (least + file.merges.size() < vocabulary) {
     log_info(format_text("The text repeats enough for {}, not the {} asked for.",
                          say_count(least + file.merges.size(), "token"), say_count(vocabulary)));
   }
-  return make(std::move(file), spellings, specials);
+  return make_from_bpe(std::move(file), spellings, specials);
 }
 
 }  // namespace potluck

@@ -12,7 +12,6 @@ namespace potluck::tokenizing {
 namespace {
 
 constexpr double unknown_penalty = 10;
-constexpr Token no_token = -1;
 
 // The library reads a number by dividing its digits by a power of ten, which may miss by one bit. That bit decides
 // between spellings that would tie, such as "0" "00" and "00" "0".

@@ -61,13 +61,13 @@ Result<ByteFallback> ByteFallback::read(const Node& model, const Vocabulary& voc
   ByteFallback fallback;
   if (!TRY(model["byte_fallback"].flag_or(false))) return fallback;
   for (std::size_t byte = 0; byte < 256; ++byte) {
-    fallback.tokens_[byte] = vocabulary.find(format_text("<0x{:02X}>", byte)).value_or(-1);
+    fallback.tokens_[byte] = vocabulary.find(format_text("<0x{:02X}>", byte)).value_or(no_token);
   }
   return fallback;
 }
 
 bool ByteFallback::append(std::string_view text, Tokens& to) const {
-  if (std::ranges::any_of(bytes_of(text), [&](std::uint8_t byte) { return tokens_[byte] < 0; })) return false;
+  if (std::ranges::any_of(bytes_of(text), [&](std::uint8_t byte) { return tokens_[byte] == no_token; })) return false;
   for (const auto byte : bytes_of(text)) to.push_back(tokens_[byte]);
   return true;
 }

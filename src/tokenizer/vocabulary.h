@@ -8,6 +8,8 @@
 
 namespace potluck::tokenizing {
 
+inline constexpr Token no_token = -1;
+
 class Vocabulary {
  public:
   // An object of ids, or a list of pairs that each start with a spelling.
@@ -48,7 +50,7 @@ class ByteFallback {
   bool append(std::string_view text, Tokens& to) const;
 
  private:
-  Tokens tokens_ = Tokens(256, -1);
+  Tokens tokens_ = Tokens(256, no_token);
 };
 
 }  // namespace potluck::tokenizing

@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "tokenizer/characters.h"
 #include "tokenizer/pattern.h"
 #include "weights/model_files.h"
 
@@ -89,22 +90,15 @@ Vocabulary list_tokens(const Tokenizer& tokenizer, const Json& json, std::uint32
   return vocabulary;
 }
 
-// GPT-2's alphabet: a printable byte stands for itself, and the others follow from U+0100 in order.
-std::string letter_of(std::uint8_t byte) {
-  if (byte <= ' ') return to_utf8(0x100U + byte);
-  if (byte >= 0x7F && byte <= 0xA0) return to_utf8(0x121U + byte - 0x7F);
-  return to_utf8(byte == 0xAD ? 0x143U : byte);
-}
-
-// Each character is spelt in that alphabet, with merges that join its bytes. No merge can reach across two of them.
+// Each character is spelt in GPT-2's alphabet, with merges that join its bytes. No merge can reach across two of them.
 void respell_characters(Vocabulary& vocabulary) {
   std::set<std::pair<std::string, std::string>> merges;
   for (std::size_t i = 0; i < vocabulary.tokens.size(); ++i) {
     if (vocabulary.types[i] != normal) continue;
     std::string spelling;
     for (const auto byte : bytes_of(vocabulary.tokens[i])) {
-      if (!spelling.empty()) merges.emplace(spelling, letter_of(byte));
-      spelling += letter_of(byte);
+      if (!spelling.empty()) merges.emplace(spelling, tokenizing::visible_byte(byte));
+      spelling += tokenizing::visible_byte(byte);
     }
     vocabulary.tokens[i] = spelling;
   }
@@ -225,7 +219,7 @@ Result<> add_algorithm(GgufKeys& keys, Vocabulary& vocabulary, const Tokenizer& 
 // llama.cpp would take some ordinary token for the end, were none named. No UTF-8 text has the byte FF.
 Token stand_in_end(Vocabulary& vocabulary, const Tokenizer& tokenizer) {
   if (const auto token = tokenizer.find("<0xFF>")) return *token;
-  const auto token = tokenizer.find(letter_of(0xFF));
+  const auto token = tokenizer.find(tokenizing::visible_byte(0xFF));
   if (token && tokenizer.decode(std::span(&*token, 1)) == "\xFF") return *token;
   vocabulary.tokens.emplace_back("<|no end|>");
   vocabulary.types.push_back(control);

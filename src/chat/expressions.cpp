@@ -9,7 +9,7 @@ namespace {
 using Kind = Node::Kind;
 
 // From the loosest. A `not` in front binds between the second and the third.
-constexpr auto operators = std::to_array<std::array<std::string_view, 8>>({
+constexpr auto operator_levels = std::to_array<std::array<std::string_view, 8>>({
     {"or"},
     {"and"},
     {"==", "!=", "<", "<=", ">", ">=", "in", "not"},
@@ -17,7 +17,7 @@ constexpr auto operators = std::to_array<std::array<std::string_view, 8>>({
     {"~"},
     {"*", "/", "//", "%", "**"},
 });
-constexpr std::size_t comparisons = 2;
+constexpr std::size_t comparison_level = 2;
 
 }  // namespace
 
@@ -69,15 +69,15 @@ Node ExpressionParser::expression() {
 }
 
 Node ExpressionParser::binary(std::size_t level) {
-  if (level == operators.size()) return with_filters(unary());
-  if (level == comparisons && skip("not")) {
+  if (level == operator_levels.size()) return with_filters(unary());
+  if (level == comparison_level && skip("not")) {
     const auto nesting = nest();
     return node(Kind::negation, "", binary(level));
   }
   auto left = binary(level + 1);
-  for (int count = 0; !peek().spelling.empty() && std::ranges::contains(operators.at(level), peek().spelling);
+  for (int count = 0; !peek().spelling.empty() && std::ranges::contains(operator_levels.at(level), peek().spelling);
        ++count) {
-    if (level == comparisons && count > 0) refuse("a chain of comparisons");
+    if (level == comparison_level && count > 0) refuse("a chain of comparisons");
     const bool negated = skip("not");
     if (negated) expect("in");
     auto sign = negated ? "in" : take().spelling;

@@ -16,7 +16,7 @@ Value strip(const Call& call) {
   const auto text = printed(call.subject, call.budget);
   const auto chosen = call.argument(0, "chars");
   const auto goes = [&](char32_t letter) {
-    return chosen.letters ? find_text(*chosen.letters, {&letter, 1}, 0, call.budget) != Text::npos : is_space(letter);
+    return chosen.letters ? find_text(*chosen.letters, {&letter, 1}, call.budget) != Text::npos : is_space(letter);
   };
   TextView kept = text;
   while (left && !kept.empty() && goes(kept.front())) kept.remove_prefix(1);
@@ -49,7 +49,7 @@ Values split_at(TextView text, TextView separator, const Value& cuts, Budget& bu
     parts.push_back(Value::of(Text(part)));
   };
   while (!cuts.is_number() || std::ssize(parts) != cuts.number) {
-    const auto at = find_text(text, separator, 0, budget);
+    const auto at = find_text(text, separator, budget);
     if (at == TextView::npos) break;
     add(text.substr(0, at));
     text.remove_prefix(at + separator.size());
@@ -164,7 +164,7 @@ Call passed_on(const Call& call, Value subject, std::size_t first_argument) {
 }
 
 template <bool keep, bool by_attribute>
-Value select(const Call& call) {
+Value select_items(const Call& call) {
   constexpr std::size_t test = by_attribute ? 1 : 0;
   if (!call.subject.truth()) return Value::list({});
   auto items = items_in(call.subject, call.budget);
@@ -219,10 +219,10 @@ constexpr auto filters = std::to_array<Builtin>({
     {"default", fallback, 2, {"default_value", "boolean"}},
     {"d", fallback, 2, {"default_value", "boolean"}},
     {"items", pairs},
-    {"select", select<true, false>, 2},
-    {"reject", select<false, false>, 2},
-    {"selectattr", select<true, true>, 3},
-    {"rejectattr", select<false, true>, 3},
+    {"select", select_items<true, false>, 2},
+    {"reject", select_items<false, false>, 2},
+    {"selectattr", select_items<true, true>, 3},
+    {"rejectattr", select_items<false, true>, 3},
     {"map", map, 4, {"attribute"}},
     {"tojson", to_json, 2, {"ensure_ascii", "indent"}},
     {"string", to_text},

@@ -37,7 +37,7 @@ std::int64_t calculate(std::string_view sign, std::int64_t a, std::int64_t b) {
 }
 
 bool contains(const Value& whole, const Value& part, Budget& budget) {
-  if (whole.letters) return find_text(*whole.letters, part.as_text(), 0, budget) != Text::npos;
+  if (whole.letters) return find_text(*whole.letters, part.as_text(), budget) != Text::npos;
   const auto list = listed(whole, budget);
   return std::ranges::any_of(list.collection->items, [&](const Value& item) { return equal(item, part, budget); });
 }

@@ -206,8 +206,8 @@ Value item_of(const Value& value, const Value& key, Budget& budget) {
   return value.letters ? Value::of(Text(1, (*value.letters)[at])) : value.collection->items[at];
 }
 
-std::size_t find_text(TextView text, TextView part, std::size_t from, Budget& budget) {
-  for (auto at = from; at + part.size() <= text.size(); ++at) {
+std::size_t find_text(TextView text, TextView part, Budget& budget) {
+  for (std::size_t at = 0; at + part.size() <= text.size(); ++at) {
     const auto* differs = std::ranges::mismatch(part, text.substr(at), {}, code_of, code_of).in1;
     budget.spend(1 + (differs - part.begin()));
     if (differs == part.end()) return at;

@@ -93,7 +93,7 @@ Value listed(const Value& value, Budget& budget);
 // `value[key]`, which is undefined if there is no such item.
 Value item_of(const Value& value, const Value& key, Budget& budget);
 
-std::size_t find_text(TextView text, TextView part, std::size_t from, Budget& budget);
+std::size_t find_text(TextView text, TextView part, Budget& budget);
 
 // As Python's json.dumps writes it.
 Text json_text(const Value& value, const Value& indent, Budget& budget);

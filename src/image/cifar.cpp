@@ -1,4 +1,5 @@
 // Each record is a label, then 32 by 32 bytes of red, of green and of blue. CIFAR-100 has a coarse label before that.
+#include <ranges>
 #include "base/text.h"
 #include "base/wording.h"
 #include "image/limits.h"
@@ -19,10 +20,8 @@ Result<std::vector<std::string>> read_names(const fs::path& path) {
   std::vector<std::string> names;
   if (!path_exists(path)) return names;
   const auto text = TRY(read_text(path, limits::class_names_bytes));
-  for (std::string_view rest = text; !rest.empty();) {
-    const auto line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
-    if (!trimmed(line).empty()) names.emplace_back(trimmed(line));
+  for (const auto line : std::views::split(text, '\n')) {
+    if (const auto name = trimmed(std::string_view(line)); !name.empty()) names.emplace_back(name);
   }
   return names;
 }

@@ -30,16 +30,16 @@ std::string reason_for(j_common_ptr jpeg) {
   return printable(message.data());
 }
 
-[[noreturn]] void handle_error(j_common_ptr jpeg) {
+[[noreturn]] void handle_jpeg_error(j_common_ptr jpeg) {
   auto& escape = *static_cast<Escape*>(jpeg->client_data);
   escape.reason = reason_for(jpeg);
   escape.leave();
 }
 
 // After most warnings libjpeg would make up pixels. These few are quirks of real cameras, and lose nothing.
-void handle_message(j_common_ptr jpeg, int level) {
+void handle_jpeg_message(j_common_ptr jpeg, int level) {
   constexpr std::array<int, 4> harmless{JWRN_EXTRANEOUS_DATA, JWRN_JFIF_MAJOR, JWRN_ADOBE_XFORM, JWRN_NOT_SEQUENTIAL};
-  if (level < 0 && !std::ranges::contains(harmless, jpeg->err->msg_code)) handle_error(jpeg);
+  if (level < 0 && !std::ranges::contains(harmless, jpeg->err->msg_code)) handle_jpeg_error(jpeg);
 }
 
 void check_scans(j_common_ptr jpeg) {
@@ -83,8 +83,8 @@ class JpegReader {
   explicit JpegReader(Escape& escape) {
     jpeg_.err = jpeg_std_error(&errors_);
     jpeg_.client_data = &escape;
-    errors_.error_exit = handle_error;
-    errors_.emit_message = handle_message;
+    errors_.error_exit = handle_jpeg_error;
+    errors_.emit_message = handle_jpeg_message;
   }
   JpegReader(const JpegReader&) = delete;
   JpegReader& operator=(const JpegReader&) = delete;

@@ -30,11 +30,11 @@ struct Taps {
   std::int64_t end() const { return first + std::ssize(weights); }
 };
 
-std::int64_t nearest(double place) { return static_cast<std::int64_t>(std::floor(place + 0.5)); }
+std::int64_t nearest_pixel(double place) { return static_cast<std::int64_t>(std::floor(place + 0.5)); }
 
 Taps taps_around(double centre, double spread, std::int64_t length) {
-  Taps taps{.first = std::max<std::int64_t>(0, nearest(centre - 2 * spread))};
-  const auto end = std::min(length, nearest(centre + 2 * spread));
+  Taps taps{.first = std::max<std::int64_t>(0, nearest_pixel(centre - 2 * spread))};
+  const auto end = std::min(length, nearest_pixel(centre + 2 * spread));
   const auto weight = [&](std::int64_t i) { return bicubic((static_cast<double>(i) - centre + 0.5) * (1 / spread)); };
   double total = 0;
   for (auto i = taps.first; i < end; ++i) total += weight(i);

@@ -10,14 +10,14 @@
 namespace potluck {
 namespace {
 
-[[noreturn]] void handle_error(png_structp png, png_const_charp message) {
+[[noreturn]] void handle_png_error(png_structp png, png_const_charp message) {
   auto& escape = *static_cast<Escape*>(png_get_error_ptr(png));
   escape.reason = message;
   escape.leave();
 }
 
 // Warnings are about chunks that hold no pixels.
-void handle_warning(png_structp, png_const_charp) {}
+void handle_png_warning(png_structp, png_const_charp) {}
 
 // Packs `count` pixels of `stored` bytes into `kept` bytes each, in place. An even `stored` ends with alpha.
 void flatten(std::uint8_t* pixels, std::size_t count, std::size_t stored, std::size_t kept) {
@@ -34,7 +34,7 @@ void flatten(std::uint8_t* pixels, std::size_t count, std::size_t stored, std::s
 class PngReader {
  public:
   explicit PngReader(Escape& escape)
-      : png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, &escape, handle_error, handle_warning)),
+      : png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, &escape, handle_png_error, handle_png_warning)),
         info_(png_create_info_struct(png_)) {
     INVARIANT(info_ != nullptr, "libpng {} did not start", PNG_LIBPNG_VER_STRING);
   }

@@ -6,8 +6,6 @@
 namespace potluck {
 namespace {
 
-constexpr auto nowhere = std::string_view::npos;
-
 std::size_t skip_spaces(std::string_view text, std::size_t at, char delimiter) {
   while (at < text.size() && text[at] != delimiter && (text[at] == ' ' || text[at] == '\t')) ++at;
   return at;
@@ -19,20 +17,20 @@ bool ends_cell(std::string_view text, std::size_t at, char delimiter) {
 
 // `at` is just within the quotes. Yields the place just beyond them.
 std::size_t read_quoted(std::string_view text, std::size_t at, std::string& cell) {
-  for (auto quote = text.find('"', at); quote != nowhere; quote = text.find('"', at)) {
+  for (auto quote = text.find('"', at); quote != std::string_view::npos; quote = text.find('"', at)) {
     cell += text.substr(at, quote - at);
     if (!text.substr(quote + 1).starts_with('"')) return quote + 1;
     cell += '"';
     at = quote + 2;
   }
-  return nowhere;
+  return std::string_view::npos;
 }
 
 // Its `bytes` reach the delimiter or line end after the cell.
 CsvRow read_cell(std::string_view text, std::size_t start, char delimiter, std::string& cell) {
   if (text.substr(start).starts_with('"')) {
     const auto closed = read_quoted(text, start + 1, cell);
-    if (closed == nowhere) return {CsvRow::End::unclosed_quote, start};
+    if (closed == std::string_view::npos) return {CsvRow::End::unclosed_quote, start};
     const auto end = skip_spaces(text, closed, delimiter);
     if (ends_cell(text, end, delimiter)) return {CsvRow::End::whole, end};
     // Many programs write TSV with no quoting at all, and then a quote is only text.

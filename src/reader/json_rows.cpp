@@ -12,12 +12,11 @@
 namespace potluck {
 namespace {
 
-constexpr auto nowhere = std::string_view::npos;
 constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
 
 // `at` is the opening quote. Yields the closing one.
 std::size_t end_of_string(std::string_view text, std::size_t at) {
-  for (at = text.find('"', at + 1); at != nowhere; at = text.find('"', at + 1)) {
+  for (at = text.find('"', at + 1); at != std::string_view::npos; at = text.find('"', at + 1)) {
     const auto backslashes = at - 1 - text.find_last_not_of('\\', at - 1);
     if (backslashes % 2 == 0) break;
   }
@@ -37,14 +36,14 @@ JsonExtent json_extent(std::string_view text) {
   JsonExtent extent;
   if (text.empty()) return extent;
   if (!std::string_view("{[\"").contains(text.front())) {
-    if (const auto end = text.find_first_of(",]\n", 1); end != nowhere) extent.bytes = end;
+    if (const auto end = text.find_first_of(",]\n", 1); end != std::string_view::npos) extent.bytes = end;
     return extent;
   }
   std::int64_t depth = 0;
   for (std::size_t at = 0; at < text.size() && !extent.bytes; ++at) {
     const char c = text[at];
     if (c == '"') at = end_of_string(text, at);
-    if (at == nowhere) break;
+    if (at == std::string_view::npos) break;
     if (c == '{' || c == '[') ++depth;
     if (c == '}' || c == ']') --depth;
     if (c == ',' || c == '{' || c == '[') ++extent.values;

@@ -7,9 +7,8 @@ namespace potluck {
 
 // `names` are relative to `folder`, and keep their order. Within a folder or a glob (*, ?, [..] and **), files are
 // sorted by path, and the litter of desktops (.DS_Store, ._*, __MACOSX, Thumbs.db, desktop.ini, hidden files) is left
-// out with a line in the log. A name that yields no file is an error. So are a data set's notes (README, LICENSE,
-// dataset_info.json) left out, where they lie beside Parquet, JSON or CSV files. A file that is named outright is
-// always kept.
+// out with a line in the log. So are a data set's notes (README, LICENSE, dataset_info.json), where they lie beside
+// Parquet, JSON or CSV files. A file that is named outright is always kept. A name that yields no file is an error.
 Result<std::vector<fs::path>> expand_paths(const fs::path& folder, std::span<const std::string> names);
 
 }  // namespace potluck

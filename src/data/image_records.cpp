@@ -22,13 +22,11 @@ Result<const ImageSpec*> checked_image(const Encoding& encoding) {
   return fail(Cause::damaged, "the model's images need 1 or 3 channels, with a mean and a positive deviation for each");
 }
 
-Square square_of(const ImageSpec& image) { return {image.side, image.channels, image.crop}; }
-
-std::size_t record_bytes(const Encoding& encoding) {
+std::size_t image_record_bytes(const Encoding& encoding) {
   return sizeof(Label) + (encoding.image ? square_of(*encoding.image).values() : 0);
 }
 
-Result<> each_record(const RecordFiles& files, const Encoding& encoding, const VisitRecord& visit) {
+Result<> each_image_record(const RecordFiles& files, const Encoding& encoding, const VisitRecord& visit) {
   const auto square = square_of(*TRY(checked_image(encoding)));
   const bool labelled = wants_labels(files);
   const auto sources = TRY(list_images(files.folder, files.names, labelled, watch_between(files, 0, 0.05)));
@@ -71,10 +69,10 @@ Result<> add_label(Batch& batch, Label label, const Encoding& encoding) {
   return {};
 }
 
-Result<> add_to(Batch& batch, ByteView record, const Encoding& encoding, Task task, std::span<const Augment> augment,
-                Random& random) {
+Result<> add_image(Batch& batch, ByteView record, const Encoding& encoding, Task task, std::span<const Augment> augment,
+                   Random& random) {
   const auto& image = *TRY(checked_image(encoding));
-  INVARIANT(record.size() == record_bytes(encoding), "{} bytes", record.size());
+  INVARIANT(record.size() == image_record_bytes(encoding), "{} bytes", record.size());
   ByteReader reader(record);
   const auto label = reader.read<Label>();
   if (task != Task::swav) TRY(add_label(batch, label, encoding));
@@ -92,6 +90,6 @@ Result<> add_to(Batch& batch, ByteView record, const Encoding& encoding, Task ta
 
 }  // namespace
 
-const RecordKind image_records{survey_images, record_bytes, each_record, add_to};
+const RecordKind image_records{survey_images, image_record_bytes, each_image_record, add_image};
 
 }  // namespace potluck

@@ -44,7 +44,7 @@ std::uint64_t sample_stride(std::span<const ImageSource> sources) {
 }
 
 Result<> measure_levels(std::span<const ImageSource> sources, const Watch& watch, ImageSpec& image) {
-  const Square square{image.side, image.channels, image.crop};
+  const auto square = square_of(image);
   std::array<std::uint64_t, 3> sums{};
   std::array<std::uint64_t, 3> squares{};
   double count = 0;

@@ -8,6 +8,8 @@ namespace potluck {
 
 Result<Encoding> survey_images(const RecordFiles& files, const Encoding* base);
 
+inline Square square_of(const ImageSpec& image) { return {image.side, image.channels, image.crop}; }
+
 inline bool wants_labels(const RecordFiles& files) { return files.labelled && files.model.task != Task::swav; }
 
 // For the part of a job's progress between two shares.

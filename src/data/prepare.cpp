@@ -67,7 +67,7 @@ std::vector<fs::path> label_files_beside(std::span<const fs::path> paths) {
   return found;
 }
 
-BlobHash stamp_of(const Preparation& job, const Source& source) {
+BlobHash stamp_of_files(const Preparation& job, const Source& source) {
   BlobHash stamp;
   const auto add = [&](const fs::path& path) { stamp = hash_of(bytes_of(stamp.hex() + stamp_of(path))); };
   std::ranges::for_each(source.paths, add);
@@ -82,7 +82,7 @@ std::string folder_name(const Preparation& job) {
   keys.augment.reset();
   if (keys.tokenizer != "bpe") keys.holdout = 0;
   auto facts = Json::array({cache_format, product_version, json_of(keys), name_of(model.input), name_of(model.task),
-                            stamp_of(job, job.train).hex(), stamp_of(job, job.test).hex()});
+                            stamp_of_files(job, job.train).hex(), stamp_of_files(job, job.test).hex()});
   if (model.input != Input::text) facts.push_back({name_of(model.family), model.image, model.channels, model.new_head});
   if (job.base != nullptr) facts.push_back({json_of(job.base->encoding), model.vocabulary});
   if (job.given) {
@@ -110,7 +110,7 @@ Result<> put_tokenizer(BlobSink& sink, const Reading& reading) {
 }
 
 // A fresh survey is read back from its file too, so that a run that resumes has nothing else to go on.
-Result<Reading> survey(const Preparation& job) {
+Result<Reading> kept_survey(const Preparation& job) {
   const auto path = job.folder / "survey";
   auto pack = Pack::open(path);
   if (!pack || !pack->intact()) {
@@ -124,7 +124,7 @@ Result<Reading> survey(const Preparation& job) {
   return reading;
 }
 
-Result<Spool> encode(const Preparation& job, const Reading& reading, const Source& source, const char* name) {
+Result<Spool> fill_spool(const Preparation& job, const Reading& reading, const Source& source, const char* name) {
   auto spool = TRY(Spool::open(job.folder / name, job.reporter("checking earlier work")));
   if (spool.finished()) return spool;
   if (spool.items() > 0) log_info(format_text("resuming the preparation after {}", say_bytes(spool.bytes())));
@@ -134,9 +134,9 @@ Result<Spool> encode(const Preparation& job, const Reading& reading, const Sourc
 }
 
 Result<std::unique_ptr<Pack>> make_shards(const Preparation& job) {
-  const auto reading = TRY(survey(job));
-  auto train = TRY(encode(job, reading, job.train, "train"));
-  auto test = TRY(encode(job, reading, job.test, "test"));
+  const auto reading = TRY(kept_survey(job));
+  auto train = TRY(fill_spool(job, reading, job.train, "train"));
+  auto test = TRY(fill_spool(job, reading, job.test, "test"));
   if (folder_name(job) != job.folder.filename()) {
     return job.file.blame("data.train", "a file changed while it was read. Try again once it is complete.");
   }
@@ -171,7 +171,7 @@ class NoBlobs final : public BlobSource {
 
 // The examples tell how members' files are to be read, and go no further.
 Result<Prepared> prepare_schema(const Preparation& job) {
-  DataSpec spec{.encoding = TRY(survey(job)).encoding,
+  DataSpec spec{.encoding = TRY(kept_survey(job)).encoding,
                 .augment = augment_of(job.file),
                 .source = DataSource::local,
                 .held_share = job.file.data.holdout};

@@ -16,9 +16,8 @@ ShardLayout training_layout(const Manifest& manifest) {
 
 Result<> check_unit(const Manifest& manifest, const UnitPlace& unit) {
   const auto& [encoding, train, visit] = std::tie(manifest.data.encoding, manifest.data.train, manifest.data.visit);
-  if (!fits(manifest.model, encoding) || train.empty() || (visit == 0 && train.size() > 1) ||
-      (encoding.kind == DataKind::text && train.front().tokens <= manifest.model.context) ||
-      (manifest.model.task == Task::masked && manifest.model.context < least_masked_context)) {
+  if (!can_feed(manifest.model, encoding) || train.empty() || (visit == 0 && train.size() > 1) ||
+      (encoding.kind == DataKind::text && train.front().tokens <= manifest.model.context)) {
     return fail(Cause::failed, "the manifest's data does not fit its model");
   }
   if (unit.batch == 0 || std::uint64_t{unit.steps} * unit.batch > manifest.most_samples_per_unit()) {
@@ -63,6 +62,10 @@ struct Sampler::State {
     return {};
   }
 };
+
+bool can_feed(const ModelSpec& model, const Encoding& encoding) {
+  return fits(model, encoding) && (model.task != Task::masked || model.context >= least_masked_context);
+}
 
 Sampler::Sampler(const Manifest& manifest) : state_(std::make_unique<State>(manifest)) {}
 

@@ -16,6 +16,9 @@ struct UnitPlace {
   std::optional<std::uint64_t> start;  // in the walk; at the fixed pace, the round and the slot decide it
 };
 
+// Whether batches for the model can be made of data in this encoding.
+bool can_feed(const ModelSpec& model, const Encoding& encoding);
+
 class Sampler {
  public:
   // The manifest must outlive it.

@@ -103,10 +103,6 @@ class Batcher {
   std::uint64_t windows_ = 0;  // whole ones
 };
 
-bool can_feed(const ModelSpec& model, const Encoding& encoding) {
-  return fits(model, encoding) && (model.task != Task::masked || model.context >= least_masked_context);
-}
-
 Result<> add_shard(Batcher& batcher, const LoadedShard& shard, const ShardLayout& layout, DataKind kind) {
   if (kind == DataKind::text) return batcher.add_text(unpack_tokens(shard.samples(0, shard.size()), layout.vocabulary));
   for (std::size_t i = 0; i < shard.size(); ++i) {

@@ -11,17 +11,17 @@ namespace {
 constexpr std::size_t frame_bytes = 256 * limits::KiB;
 constexpr std::uint64_t largest_frame_bytes = 400 * limits::MiB;
 
-struct FrameHead {
+struct SpoolFrameHead {
   std::uint64_t bytes = 0;
   std::uint64_t items = 0;
 
-  std::uint64_t whole_bytes() const { return sizeof(FrameHead) + bytes + sizeof(BlobHash); }
+  std::uint64_t whole_bytes() const { return sizeof(SpoolFrameHead) + bytes + sizeof(BlobHash); }
 };
 
-std::optional<FrameHead> check_frame(GrowingFile& file, std::uint64_t at) {
-  const auto head = file.read_at<FrameHead>(at);
+std::optional<SpoolFrameHead> check_frame(GrowingFile& file, std::uint64_t at) {
+  const auto head = file.read_at<SpoolFrameHead>(at);
   if (!head || head->bytes > std::min(largest_frame_bytes, file.size() - at)) return std::nullopt;
-  Bytes frame(sizeof(FrameHead) + head->bytes);
+  Bytes frame(sizeof(SpoolFrameHead) + head->bytes);
   if (!file.read_at(at, frame) || file.read_at<BlobHash>(at + frame.size()) != hash_of(frame)) return std::nullopt;
   return *head;
 }
@@ -63,7 +63,7 @@ Result<> Spool::finish() {
 
 Result<> Spool::write_frame() {
   Bytes frame;
-  append_value(frame, FrameHead{.bytes = pending_.size(), .items = items_});
+  append_value(frame, SpoolFrameHead{.bytes = pending_.size(), .items = items_});
   append(frame, pending_);
   append_value(frame, hash_of(frame));
   pending_.clear();
@@ -77,7 +77,7 @@ Result<ByteView> SpoolReader::peek(std::size_t count) {
     buffer_.erase(buffer_.begin(), buffer_.begin() + static_cast<std::ptrdiff_t>(std::exchange(at_, 0)));
   }
   while (buffer_.size() - at_ < count) {
-    const auto head = TRY(spool_.file_.read_at<FrameHead>(next_frame_));
+    const auto head = TRY(spool_.file_.read_at<SpoolFrameHead>(next_frame_));
     buffer_.resize(buffer_.size() + head.bytes);
     TRY(spool_.file_.read_at(next_frame_ + sizeof(head), std::span(buffer_).last(head.bytes)));
     next_frame_ += head.whole_bytes();

@@ -14,7 +14,7 @@ using VisitText = std::function<Result<>(std::string_view)>;
 // What a chat format adds to the messages, beside special tokens.
 constexpr std::string_view chat_words = "system\nuser\nassistant\ntool\n";
 
-struct Survey {
+struct TextSurvey {
   bool conversations = false;
   bool rows = false;
   std::uint64_t training_bytes = 0;  // in the files of `train`
@@ -38,9 +38,9 @@ struct Survey {
   }
 };
 
-Result<Survey> read_all(const Preparation& job) {
+Result<TextSurvey> read_all(const Preparation& job) {
   const auto& choice = job.file.data.tokenizer;
-  Survey survey;
+  TextSurvey survey;
   if (!job.given && (choice.empty() || choice == "chars")) survey.characters.resize(0x110000);
   for (const auto* source : {&job.train, &job.test}) {
     if (source->paths.empty()) continue;
@@ -59,7 +59,7 @@ Result<Survey> read_all(const Preparation& job) {
 }
 
 // The text before the held-out share of its bytes, or the conversations that are not held out.
-Result<> each_learning_part(const Preparation& job, const Survey& survey, const VisitText& visit) {
+Result<> each_learning_part(const Preparation& job, const TextSurvey& survey, const VisitText& visit) {
   const auto bytes = static_cast<std::uint64_t>(static_cast<double>(survey.training_bytes) * (1 - job.holdout()));
   const auto threshold = survey.keys.threshold(job.holdout());
   const auto stride = bytes / limits::learning_bytes + 1;
@@ -83,7 +83,7 @@ Result<> each_learning_part(const Preparation& job, const Survey& survey, const 
   });
 }
 
-Result<Tokenizer> make_tokenizer(const Preparation& job, const Survey& survey) {
+Result<Tokenizer> make_tokenizer(const Preparation& job, const TextSurvey& survey) {
   const auto& keys = job.file.data;
   auto specials = survey.rows || keys.tokenizer == "bpe" ? Specials::end : Specials::none;
   if (survey.conversations) specials = Specials::chat;
@@ -100,7 +100,7 @@ Result<Tokenizer> make_tokenizer(const Preparation& job, const Survey& survey) {
   return Tokenizer::of_characters([&](const VisitText& visit) { return visit(alphabet); }, specials);
 }
 
-Result<> check_keys(const CampaignFile& file, const Survey& survey) {
+Result<> check_keys(const CampaignFile& file, const TextSurvey& survey) {
   if (survey.conversations && file.model.task != Task::next_token) {
     return file.blame("data.train", format_text("conversations need the task `next_token`, and this model's is `{}`. "
                                                 "Use plain text, or a model such as `gpt2` or `llama`.",

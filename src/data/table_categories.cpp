@@ -25,7 +25,7 @@ struct Category {
   }
 };
 
-struct Gathering {
+struct CategoryTally {
   std::size_t column = 0;
   bool label = false;
   bool declared = false;
@@ -114,24 +114,23 @@ struct Gathering {
 
 Result<> survey_categories(const RecordFiles& files, Encoding& encoding, std::span<const std::size_t> columns,
                            const std::vector<bool>& declared) {
-  std::vector<Gathering> gatherings;
+  std::vector<CategoryTally> tallies;
   for (const auto i : columns) {
-    gatherings.push_back(
-        {.column = i, .label = encoding.columns[i].kind == ColumnKind::label, .declared = declared[i]});
+    tallies.push_back({.column = i, .label = encoding.columns[i].kind == ColumnKind::label, .declared = declared[i]});
   }
   auto room = limits::table_categories;
   const auto add_row = [&](TableRow& row) -> Result<> {
-    for (auto& gathering : gatherings) TRY(gathering.add(row, room));
+    for (auto& tally : tallies) TRY(tally.add(row, room));
     return {};
   };
   TRY(each_table_row(files, encoding, {.visit_row = add_row, .from = 0.5}));
   std::vector<std::string> found;
-  for (const auto& gathering : gatherings) {
-    auto& column = encoding.columns[gathering.column];
-    TRY(gathering.check(column.name));
-    gathering.say_merged(column.name);
-    (gathering.label ? encoding.classes : column.categories) = gathering.names();
-    if (!gathering.label && !gathering.declared) found.push_back(column.name);
+  for (const auto& tally : tallies) {
+    auto& column = encoding.columns[tally.column];
+    TRY(tally.check(column.name));
+    tally.say_merged(column.name);
+    (tally.label ? encoding.classes : column.categories) = tally.names();
+    if (!tally.label && !tally.declared) found.push_back(column.name);
   }
   if (!found.empty()) log_info(format_text("these columns hold categories: {}", say_cells(found)));
   return {};

@@ -14,7 +14,7 @@ namespace {
 
 using Places = std::vector<std::size_t>;
 
-constexpr std::size_t absent = -1;
+constexpr std::size_t no_column = -1;
 
 bool is_read(const ColumnSpec& column, bool labelled) {
   return column.kind != ColumnKind::ignored && (labelled || column.kind != ColumnKind::label);
@@ -28,7 +28,7 @@ Result<Places> match_by_number(const Rows& rows, const Encoding& encoding, bool 
   Places places;
   std::size_t next = 0;
   for (const auto& column : encoding.columns) {
-    places.push_back(without_label && column.kind == ColumnKind::label ? absent : next++);
+    places.push_back(without_label && column.kind == ColumnKind::label ? no_column : next++);
   }
   if (next == rows.headings.size()) return places;
   return fail(Cause::input, "{} has {}, and the training data has {}. Without a header in both, they must be the same.",
@@ -36,7 +36,7 @@ Result<Places> match_by_number(const Rows& rows, const Encoding& encoding, bool 
 }
 
 Result<Places> match_by_heading(const Rows& rows, const Encoding& encoding, bool labelled) {
-  Places places(encoding.columns.size(), absent);
+  Places places(encoding.columns.size(), no_column);
   std::vector<bool> taken(rows.headings.size());
   // Exact headings go first, since a table may have both "x" and "X".
   for (const auto key_of : {tidied, heading_key}) {
@@ -45,7 +45,7 @@ Result<Places> match_by_heading(const Rows& rows, const Encoding& encoding, bool
       if (!taken[i]) free.emplace(key_of(rows.headings[i]), i);
     }
     for (std::size_t i = 0; i < places.size(); ++i) {
-      if (places[i] != absent) continue;
+      if (places[i] != no_column) continue;
       if (const auto found = free.extract(key_of(encoding.columns[i].name))) {
         places[i] = found.mapped();
         taken[places[i]] = true;
@@ -53,7 +53,7 @@ Result<Places> match_by_heading(const Rows& rows, const Encoding& encoding, bool
     }
   }
   for (std::size_t i = 0; i < places.size(); ++i) {
-    if (places[i] != absent || !is_read(encoding.columns[i], labelled)) continue;
+    if (places[i] != no_column || !is_read(encoding.columns[i], labelled)) continue;
     return fail(Cause::input, "{} has no column {}, which the training data has. Add it. {}", rows.name,
                 say_cell(encoding.columns[i].name), rows.say_columns());
   }
@@ -127,12 +127,6 @@ Result<> each_row_of(const fs::path& file, const RecordFiles& files, const Encod
   return {};
 }
 
-std::uint64_t size_of(const fs::path& file) {
-  std::error_code code;
-  const auto size = fs::file_size(file, code);
-  return code ? 0 : size;
-}
-
 }  // namespace
 
 std::vector<std::string> label_headings() { return {"label", "labels", "class", "target", "y"}; }
@@ -162,7 +156,7 @@ Result<std::unique_ptr<Rows>> open_table(const fs::path& file, const DataFiles& 
 Result<> each_table_row(const RecordFiles& files, const Encoding& encoding, const TablePass& pass) {
   const auto paths = TRY(expand_paths(files.folder, files.names));
   std::uint64_t total = 1;
-  for (const auto& path : paths) total += size_of(path);
+  for (const auto& path : paths) total += size_on_disk(path);
   std::uint64_t done = 0;
   const auto advance = [&](std::uint64_t bytes) {
     const auto share = std::min(static_cast<double>(done + bytes) / static_cast<double>(total), 1.0);
@@ -170,7 +164,7 @@ Result<> each_table_row(const RecordFiles& files, const Encoding& encoding, cons
   };
   for (const auto& path : paths) {
     TRY(each_row_of(path, files, encoding, pass, advance));
-    done += size_of(path);
+    done += size_on_disk(path);
   }
   advance(1);
   return {};

@@ -13,9 +13,9 @@ namespace potluck {
 namespace {
 
 // In place of a category or a label. As a float it is a NaN, which no answer is.
-constexpr std::uint32_t none = 0xFFFFFFFF;
+constexpr std::uint32_t no_entry = 0xFFFFFFFF;
 
-std::size_t record_bytes(const Encoding& encoding) {
+std::size_t table_record_bytes(const Encoding& encoding) {
   std::size_t words = 1;
   for (const auto& column : encoding.columns) words += column.kind == ColumnKind::categorical ? 1 : column.features();
   return words * sizeof(float);
@@ -34,7 +34,7 @@ class RecordWriter {
 
   Result<ByteView> write(TableRow& row) {
     record_.clear();
-    std::uint32_t label = none;
+    std::uint32_t label = no_entry;
     for (std::size_t i = 0; i < encoding_.columns.size(); ++i) {
       const auto kind = encoding_.columns[i].kind;
       if (kind == ColumnKind::numeric) TRY(write_number(row, i));
@@ -74,25 +74,25 @@ class RecordWriter {
 
   std::uint32_t number_of(const TableRow& row, std::size_t i) const {
     const auto found = numbers_[i].find(category_key(row.cell(i)));
-    return found == numbers_[i].end() ? none : found->second;
+    return found == numbers_[i].end() ? no_entry : found->second;
   }
 
   std::uint32_t category_of(const TableRow& row, std::size_t i) {
     if (is_missing(row.cell(i))) {
       if (!row.cell(i).empty()) marked_.add(row.rows().line);
-      return none;
+      return no_entry;
     }
     const auto number = number_of(row, i);
-    if (number != none) return number;
+    if (number != no_entry) return number;
     if (unseen_.count == 0)
       example_ = format_text("{} in column {}", say_cell(row.cell(i)), say_cell(encoding_.columns[i].name));
     unseen_.add(row.rows().line);
-    return none;
+    return no_entry;
   }
 
   Result<std::uint32_t> label_of(TableRow& row, std::size_t i) {
     if (encoding_.classes.empty()) return std::bit_cast<std::uint32_t>(TRY(standardised(row, i)));
-    if (const auto number = number_of(row, i); number != none) return number;
+    if (const auto number = number_of(row, i); number != no_entry) return number;
     return fail(
         Cause::input,
         "{} is not one of the model's classes: {}. Mend or remove the row. To teach a base model other classes, "
@@ -111,7 +111,7 @@ class RecordWriter {
   LineCount far_;
 };
 
-Result<> each_record(const RecordFiles& files, const Encoding& encoding, const VisitRecord& visit) {
+Result<> each_table_record(const RecordFiles& files, const Encoding& encoding, const VisitRecord& visit) {
   RecordWriter writer(encoding, files.labelled);
   const auto visit_row = [&](TableRow& row) -> Result<> {
     const auto record = TRY(writer.write(row));
@@ -129,7 +129,7 @@ bool read_features(ByteReader& reader, const ColumnSpec& column, std::vector<flo
   values.resize(start + column.features());
   if (column.kind == ColumnKind::categorical) {
     const auto category = reader.read<std::uint32_t>();
-    if (category >= column.categories.size()) return category == none;
+    if (category >= column.categories.size()) return category == no_entry;
     values[start + category] = 1;
     return true;
   }
@@ -140,9 +140,9 @@ bool read_features(ByteReader& reader, const ColumnSpec& column, std::vector<flo
 
 bool read_label(ByteReader& reader, const Encoding& encoding, Task task, Batch& batch) {
   const auto label = reader.read<std::uint32_t>();
-  if (!reader.finished() || batch.labels.size() + batch.answers.size() != (label == none ? 0 : batch.samples))
+  if (!reader.finished() || batch.labels.size() + batch.answers.size() != (label == no_entry ? 0 : batch.samples))
     return false;
-  if (label == none) return true;
+  if (label == no_entry) return true;
   if (task == Task::regress ? !in_range(std::bit_cast<float>(label)) : label >= encoding.classes.size()) return false;
   if (task == Task::regress) {
     batch.answers.push_back(std::bit_cast<float>(label));
@@ -152,8 +152,8 @@ bool read_label(ByteReader& reader, const Encoding& encoding, Task task, Batch& 
   return true;
 }
 
-Result<> add_to(Batch& batch, ByteView record, const Encoding& encoding, Task task,
-                std::span<const Augment> /*augment*/, Random& /*random*/) {
+Result<> add_table_row(Batch& batch, ByteView record, const Encoding& encoding, Task task,
+                       std::span<const Augment> /*augment*/, Random& /*random*/) {
   ByteReader reader(record);
   const auto start = batch.values.size();
   const auto read_column = [&](const ColumnSpec& column) { return read_features(reader, column, batch.values); };
@@ -167,6 +167,6 @@ Result<> add_to(Batch& batch, ByteView record, const Encoding& encoding, Task ta
 
 }  // namespace
 
-const RecordKind table_records{survey_table, record_bytes, each_record, add_to};
+const RecordKind table_records{survey_table, table_record_bytes, each_table_record, add_table_row};
 
 }  // namespace potluck

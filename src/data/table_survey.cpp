@@ -145,10 +145,10 @@ bool is_id_heading(std::string_view heading) {
          heading.ends_with("Id") || words.starts_with("unnamed: ") || words.starts_with("__index_level_");
 }
 
-class Survey {
+class TableSurvey {
  public:
   // `open` is the columns that are still to be learnt.
-  Survey(const RecordFiles& files, std::string name, Encoding encoding, std::vector<std::size_t> open)
+  TableSurvey(const RecordFiles& files, std::string name, Encoding encoding, std::vector<std::size_t> open)
       : files_(files),
         name_(std::move(name)),
         encoding_(std::move(encoding)),
@@ -255,7 +255,7 @@ Result<Encoding> survey_table(const RecordFiles& files, const Encoding* base) {
   for (std::size_t i = 0; i < encoding.columns.size(); ++i) {
     if (base == nullptr || encoding.columns[i].kind == ColumnKind::label) open.push_back(i);
   }
-  return Survey(files, say_file(paths.front()), std::move(encoding), std::move(open)).run();
+  return TableSurvey(files, say_file(paths.front()), std::move(encoding), std::move(open)).run();
 }
 
 }  // namespace potluck

@@ -4,15 +4,10 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "reader/paths.h"
 
 namespace potluck {
 namespace {
-
-std::uint64_t size_of(const fs::path& path) {
-  std::error_code missing;
-  const auto size = fs::file_size(path, missing);
-  return missing ? 0 : size;
-}
 
 // What the documents so far mean for the next.
 struct Sequence {
@@ -52,6 +47,11 @@ Error from_line(Error error, const std::string& name, std::uint64_t first_line) 
   return error;
 }
 
+// The token that stands between rows, if the tokenizer has one. Other documents are joined by a line break.
+std::optional<Token> row_separator(const Tokenizer& tokenizer, Task task) {
+  return task == Task::masked ? tokenizer.specials().sep : tokenizer.specials().eos;
+}
+
 BlobRef reference_to(const std::string& text) { return {.hash = hash_of(bytes_of(text)), .bytes = text.size()}; }
 
 }  // namespace
@@ -60,7 +60,7 @@ std::string TextPart::place() const { return format_text("{}:{}", printable(file
 
 Result<> each_part(const TextFiles& files, const std::function<Result<>(const TextPart&)>& visit) {
   std::uint64_t total = 1;
-  for (const auto& path : files.paths) total += size_of(path);
+  for (const auto& path : files.paths) total += size_on_disk(path);
   const DocumentOptions options{.column = files.keys.column, .header = files.keys.header};
   Sequence sequence;
   for (std::uint64_t before = 0; const auto& path : files.paths) {
@@ -72,13 +72,9 @@ Result<> each_part(const TextFiles& files, const std::function<Result<>(const Te
       return files.report(static_cast<double>(before + document.bytes_read) / static_cast<double>(total));
     }));
     if (empty) return fail(Cause::input, "{} is empty. Put text in it, or leave it out.", printable(path.string()));
-    before += size_of(path);
+    before += size_on_disk(path);
   }
   return files.report(1);
-}
-
-std::optional<Token> row_separator(const Tokenizer& tokenizer, Task task) {
-  return task == Task::masked ? tokenizer.specials().sep : tokenizer.specials().eos;
 }
 
 TextEncoder::TextEncoder(Tokenizer tokenizer, Task task, std::uint64_t skip, Visit visit)

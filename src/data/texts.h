@@ -27,9 +27,6 @@ struct TextPart {
 // Refuses a file with nothing in it, and a mixture of text and conversations.
 Result<> each_part(const TextFiles& files, const std::function<Result<>(const TextPart&)>& visit);
 
-// The token that stands between rows, if the tokenizer has one. Other documents are joined by a line break.
-std::optional<Token> row_separator(const Tokenizer& tokenizer, Task task);
-
 // Encodes text in runs of about a mebibyte at most, whose ends depend only on the text and the tokenizer.
 class TextEncoder {
  public:

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/threads.h"
 #include "data/limits.h"
+#include "reader/paths.h"
 
 namespace potluck {
 namespace {
@@ -25,10 +26,7 @@ std::vector<Kept> newest_first(const fs::path& root) {
   for (const auto& path : list_folder(root)) {
     if (!fs::is_directory(path, code)) continue;
     kept.push_back({.path = path, .used = fs::last_write_time(path, code)});
-    for (const auto& file : list_folder(path)) {
-      const auto size = fs::file_size(file, code);
-      kept.back().bytes += code ? 0 : size;
-    }
+    for (const auto& file : list_folder(path)) kept.back().bytes += size_on_disk(file);
   }
   std::ranges::sort(kept, std::greater(), &Kept::used);
   return kept;

@@ -165,4 +165,10 @@ Result<Paths> expand_paths(const fs::path& folder, std::span<const std::string> 
   return files;
 }
 
+std::uint64_t size_on_disk(const fs::path& file) {
+  std::error_code code;
+  const auto size = fs::file_size(file, code);
+  return code ? 0 : size;
+}
+
 }  // namespace potluck

@@ -11,4 +11,7 @@ namespace potluck {
 // Parquet, JSON or CSV files. A file that is named outright is always kept. A name that yields no file is an error.
 Result<std::vector<fs::path>> expand_paths(const fs::path& folder, std::span<const std::string> names);
 
+// 0 if it cannot be told, which will do for a progress bar or a cache's total.
+std::uint64_t size_on_disk(const fs::path& file);
+
 }  // namespace potluck

@@ -1,6 +1,6 @@
 #include "data/texts.h"
 
-#include <charconv>
+#include <algorithm>
 
 #include "base/hash.h"
 #include "base/text.h"
@@ -36,16 +36,6 @@ struct Sequence {
     return part;
   }
 };
-
-// A tokenizer counts lines from the start of what it is given.
-Error from_line(Error error, const std::string& name, std::uint64_t first_line) {
-  if (!error.message.starts_with(name + ':')) return error;
-  const char* digits = error.message.data() + name.size() + 1;
-  std::uint64_t line = 0;
-  const auto parsed = std::from_chars(digits, std::to_address(error.message.cend()), line);
-  if (parsed.ec == std::errc()) error.message = format_text("{}:{}{}", name, first_line + line - 1, parsed.ptr);
-  return error;
-}
 
 // The token that stands between rows, if the tokenizer has one. Other documents are joined by a line break.
 std::optional<Token> row_separator(const Tokenizer& tokenizer, Task task) {
@@ -111,9 +101,8 @@ Result<> TextEncoder::encode(std::string_view text, const fs::path& file) {
   Tokens tokens;
   if (break_line_) tokens = TRY(tokenizer_.encode_rest("\n", name));
   if (separate_ && separator_) tokens.push_back(*separator_);
-  const auto encoded = begun_ ? tokenizer_.encode_rest(text, name) : tokenizer_.encode(text, name);
-  if (!encoded) return std::unexpected(from_line(encoded.error(), name, line_));
-  tokens.append_range(*encoded);
+  tokens.append_range(
+      TRY(begun_ ? tokenizer_.encode_rest(text, name, line_) : tokenizer_.encode_start(text, name, line_)));
   return visit_(tokens);
 }
 

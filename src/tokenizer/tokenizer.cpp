@@ -83,7 +83,11 @@ Result<Tokens> Tokenizer::encode_at(Place place, std::string_view text, std::str
 }
 
 Result<Tokens> Tokenizer::encode(std::string_view text, std::string_view name) const {
-  return encode_at(Place::start, text, name, 1);
+  return encode_start(text, name, 1);
+}
+
+Result<Tokens> Tokenizer::encode_start(std::string_view text, std::string_view name, std::uint64_t first_line) const {
+  return encode_at(Place::start, text, name, first_line);
 }
 
 Result<Tokens> Tokenizer::encode_rest(std::string_view text, std::string_view name, std::uint64_t first_line) const {

@@ -84,6 +84,8 @@ class Tokenizer {
   // no such place, between two characters. `start` may end within a character. The result is 0 only if it is empty.
   std::size_t cut(std::string_view start) const;
 
+  // As `encode`, for a text that begins at `first_line` of its file.
+  Result<Tokens> encode_start(std::string_view text, std::string_view name, std::uint64_t first_line) const;
   // Encodes a part that follows a cut, so without what the tokenizer adds at a text's start.
   Result<Tokens> encode_rest(std::string_view text, std::string_view name, std::uint64_t first_line = 1) const;
 

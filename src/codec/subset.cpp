@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/random.h"
+#include "base/shuffle.h"
 #include "codec/bfloat16.h"
 #include "codec/bits.h"
 #include "codec/kernels.h"
@@ -25,8 +26,7 @@ using Places = std::vector<std::uint16_t>;
 Places shuffled_places(std::uint64_t seed, std::size_t size) {
   Places order(size);
   std::ranges::iota(order, 0);
-  Random random(seed, Stream::subsets);
-  for (std::size_t i = 0; i + 1 < size; ++i) std::swap(order[i], order[i + random.below(size - i)]);
+  shuffle(order, Random(seed, Stream::subsets));
   return order;
 }
 

@@ -1,5 +1,6 @@
 #include "data/pile.h"
 
+#include "base/shuffle.h"
 #include "base/wording.h"
 #include "data/walk.h"
 

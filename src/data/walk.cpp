@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "base/shuffle.h"
 #include "data/shards.h"
 
 namespace potluck {

@@ -25,10 +25,4 @@ Result<std::vector<Pick>> walk(const Manifest& manifest, const UnitPlace& unit);
 // The most that one unit touches.
 std::uint64_t shards_per_unit(const Manifest& manifest);
 
-// Fisher and Yates: place i swaps with i + below(size − i).
-template <class T>
-void shuffle(std::vector<T>& items, Random random) {
-  for (std::size_t i = 0; i + 1 < items.size(); ++i) std::swap(items[i], items[i + random.below(items.size() - i)]);
-}
-
 }  // namespace potluck

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/random.h"
+#include "base/shuffle.h"
 #include "base/wording.h"
 
 namespace potluck {
@@ -76,8 +77,7 @@ Freezing freezing_for(const Graph& graph, const Recipe& recipe, RoundIndex round
   const auto count = layers.size();
   if (count < 2) return {};
   const auto frozen = std::min<std::size_t>(recipe.frozen_layers, count - 1);
-  Random random(recipe.seed, Stream::frozen_layers);
-  for (std::size_t i = 0; i + 1 < count; ++i) std::swap(layers[i], layers[i + random.below(count - i)]);
+  shuffle(layers, Random(recipe.seed, Stream::frozen_layers));
 
   const bool apart = recipe.frozen_by == FrozenBy::unit;
   const auto first = turn_of(recipe, round, slot) % count * frozen;

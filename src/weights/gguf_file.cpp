@@ -7,11 +7,11 @@
 namespace potluck {
 namespace {
 
-constexpr std::uint32_t version = 3;
+constexpr std::uint32_t gguf_version = 3;
 constexpr std::uint32_t float32_tensor = 0;
-constexpr std::uint64_t alignment = 32;
+constexpr std::uint64_t gguf_alignment = 32;
 
-std::uint64_t aligned(std::uint64_t bytes) { return (bytes + alignment - 1) / alignment * alignment; }
+std::uint64_t aligned(std::uint64_t bytes) { return (bytes + gguf_alignment - 1) / gguf_alignment * gguf_alignment; }
 
 void append_text(Bytes& to, std::string_view text) {
   append_value(to, std::uint64_t{text.size()});
@@ -69,7 +69,7 @@ void GgufKeys::add_list(std::string_view key, std::span<const float> values) {
 
 Result<> GgufKeys::write(const fs::path& path, std::span<const LazyTensor> tensors) const {
   auto head = copy_of(bytes_of(std::string_view("GGUF")));
-  append_value(head, version);
+  append_value(head, gguf_version);
   append_value(head, std::uint64_t{tensors.size()});
   append_value(head, count_);
   append(head, bytes_);

@@ -14,7 +14,14 @@ namespace potluck {
 namespace {
 
 // The numbers are part of the format.
-enum TokenType : std::int32_t { normal = 1, unknown = 2, control = 3, user_defined = 4, unused = 5, one_byte = 6 };
+enum TokenType : std::int32_t {
+  normal_token = 1,
+  unknown_token = 2,
+  control_token = 3,
+  user_token = 4,
+  unused_token = 5,
+  byte_token = 6
+};
 
 // llama.cpp takes no pattern from a file, only the name of one that it has.
 struct KnownSplit {
@@ -41,45 +48,45 @@ constexpr std::string_view any_split = "smollm";
 
 constexpr std::string_view space_mark = "▁";
 
-struct Vocabulary {
+struct GgufVocabulary {
   std::vector<std::string> tokens;
   std::vector<std::int32_t> types;
   std::vector<std::pair<std::string, std::string>> merges;
 };
 
-std::unexpected<Error> refuse(std::string_view part) {
+std::unexpected<Error> refuse_tokenizer(std::string_view part) {
   return fail(Cause::input, "llama.cpp has nothing that matches this tokenizer's {}. Use `--format safetensors`.",
               part);
 }
 
-const Json& at(const Json& object, const char* key) {
+const Json& member(const Json& object, const char* key) {
   static const Json absent;
   const auto found = object.find(key);
   return found == object.end() ? absent : *found;
 }
 
-bool is(const Json& step, const char* type) { return at(step, "type") == type; }
+bool has_type(const Json& step, const char* type) { return member(step, "type") == type; }
 
 // The steps of a normalizer or pre-tokenizer, which may be a sequence of them.
 std::vector<Json> steps_of(const Json& part, const char* list) {
-  if (is(part, "Sequence")) return {at(part, list).begin(), at(part, list).end()};
+  if (has_type(part, "Sequence")) return {member(part, list).begin(), member(part, list).end()};
   return part.is_null() ? std::vector<Json>() : std::vector<Json>(1, part);
 }
 
-Vocabulary list_tokens(const Tokenizer& tokenizer, const Json& json, std::uint32_t rows) {
-  Vocabulary vocabulary;
+GgufVocabulary list_tokens(const Tokenizer& tokenizer, const Json& json, std::uint32_t rows) {
+  GgufVocabulary vocabulary;
   for (Token token = 0; std::cmp_less(token, rows); ++token) {
     auto spelling = std::cmp_less(token, tokenizer.vocabulary()) ? tokenizer.spelling(token) : "";
-    vocabulary.types.push_back(spelling.empty() ? unused : normal);
+    vocabulary.types.push_back(spelling.empty() ? unused_token : normal_token);
     vocabulary.tokens.push_back(spelling.empty() ? format_text("[PAD{}]", token) : std::move(spelling));
   }
-  for (const auto& added : at(json, "added_tokens")) {
+  for (const auto& added : member(json, "added_tokens")) {
     const auto token =
-        at(added, "content").is_string() ? tokenizer.find(added["content"].get<std::string>()) : std::nullopt;
+        member(added, "content").is_string() ? tokenizer.find(added["content"].get<std::string>()) : std::nullopt;
     if (token)
-      vocabulary.types.at(static_cast<std::size_t>(*token)) = tokenizer.is_special(*token) ? control : user_defined;
+      vocabulary.types.at(static_cast<std::size_t>(*token)) = tokenizer.is_special(*token) ? control_token : user_token;
   }
-  for (const auto& merge : at(at(json, "model"), "merges")) {
+  for (const auto& merge : member(member(json, "model"), "merges")) {
     if (merge.is_string()) {
       const auto& pair = merge.get_ref<const std::string&>();
       vocabulary.merges.emplace_back(pair.substr(0, pair.find(' ')), pair.substr(pair.find(' ') + 1));
@@ -91,10 +98,10 @@ Vocabulary list_tokens(const Tokenizer& tokenizer, const Json& json, std::uint32
 }
 
 // Each character is spelt in GPT-2's alphabet, with merges that join its bytes. No merge can reach across two of them.
-void respell_characters(Vocabulary& vocabulary) {
+void respell_characters(GgufVocabulary& vocabulary) {
   std::set<std::pair<std::string, std::string>> merges;
   for (std::size_t i = 0; i < vocabulary.tokens.size(); ++i) {
-    if (vocabulary.types[i] != normal) continue;
+    if (vocabulary.types[i] != normal_token) continue;
     std::string spelling;
     for (const auto byte : bytes_of(vocabulary.tokens[i])) {
       if (!spelling.empty()) merges.emplace(spelling, tokenizing::visible_byte(byte));
@@ -107,21 +114,22 @@ void respell_characters(Vocabulary& vocabulary) {
 
 Result<std::string_view> name_split(const std::vector<Json>& steps, bool whole_words, bool merges) {
   const auto& bytes = steps.back();
-  if (at(bytes, "add_prefix_space") == true) return refuse("pre-tokenizer, which has add_prefix_space");
+  if (member(bytes, "add_prefix_space") == true) return refuse_tokenizer("pre-tokenizer, which has add_prefix_space");
   if (!merges && !whole_words) return any_split;
-  const bool own_pattern = at(bytes, "use_regex") != false;
+  const bool own_pattern = member(bytes, "use_regex") != false;
   const auto& first = steps.front();
   if (steps.size() == 1 && own_pattern && !whole_words) return "gpt-2";
-  if (steps.size() == 2 && own_pattern && !whole_words && is(first, "Digits") &&
-      at(first, "individual_digits") == true) {
+  if (steps.size() == 2 && own_pattern && !whole_words && has_type(first, "Digits") &&
+      member(first, "individual_digits") == true) {
     return "smollm";
   }
-  const bool splits = steps.size() == 2 && !own_pattern && is(first, "Split") && at(first, "behavior") == "Isolated";
+  const bool splits =
+      steps.size() == 2 && !own_pattern && has_type(first, "Split") && member(first, "behavior") == "Isolated";
   for (const auto& known : known_splits) {
-    if (splits && known.whole_words == whole_words && at(at(first, "pattern"), "Regex") == known.pattern)
+    if (splits && known.whole_words == whole_words && member(member(first, "pattern"), "Regex") == known.pattern)
       return known.name;
   }
-  return refuse("pre-tokenizer, " + shown(print_json(first)));
+  return refuse_tokenizer("pre-tokenizer, " + shown(print_json(first)));
 }
 
 // A tokenizer that Potluck trained splits as `qwen35` does, but for these two.
@@ -134,7 +142,7 @@ void warn_of_joiners(const Tokenizer& tokenizer) {
   }
 }
 
-void add_byte_level(GgufKeys& keys, const Vocabulary& vocabulary, std::string_view split) {
+void add_byte_level(GgufKeys& keys, const GgufVocabulary& vocabulary, std::string_view split) {
   keys.add_text("tokenizer.ggml.model", "gpt2");
   keys.add_text("tokenizer.ggml.pre", split);
   std::vector<std::string> merges;
@@ -148,29 +156,31 @@ Result<bool> check_space_marks(const std::vector<Json>& steps) {
   bool marks_spaces = false;
   bool prefix = false;
   for (const auto& step : steps) {
-    if (is(step, "Prepend") && at(step, "prepend") == space_mark) {
+    if (has_type(step, "Prepend") && member(step, "prepend") == space_mark) {
       prefix = true;
-    } else if (is(step, "Replace") && at(at(step, "pattern"), "String") == " " && at(step, "content") == space_mark) {
+    } else if (has_type(step, "Replace") && member(member(step, "pattern"), "String") == " " &&
+               member(step, "content") == space_mark) {
       marks_spaces = true;
-    } else if (is(step, "Metaspace") && at(step, "replacement") == space_mark) {
+    } else if (has_type(step, "Metaspace") && member(step, "replacement") == space_mark) {
       marks_spaces = true;
-      prefix = prefix || (at(step, "prepend_scheme") != "never" && at(step, "add_prefix_space") != false);
+      prefix = prefix || (member(step, "prepend_scheme") != "never" && member(step, "add_prefix_space") != false);
     } else {
-      return refuse("step " + shown(print_json(step)));
+      return refuse_tokenizer("step " + shown(print_json(step)));
     }
   }
-  if (!marks_spaces) return refuse("BPE, which is neither on bytes nor SentencePiece's");
+  if (!marks_spaces) return refuse_tokenizer("BPE, which is neither on bytes nor SentencePiece's");
   return prefix;
 }
 
 // llama.cpp joins first the pair whose token has the highest score, so scores stand for the merges' ranks.
-Result<> add_sentencepiece(GgufKeys& keys, Vocabulary& vocabulary, const Tokenizer& tokenizer, bool prefix) {
+Result<> add_sentencepiece(GgufKeys& keys, GgufVocabulary& vocabulary, const Tokenizer& tokenizer, bool prefix) {
   for (unsigned byte = 0; byte < 256; ++byte) {
     const auto token = tokenizer.find(format_text("<0x{:02X}>", byte));
-    if (!token) return refuse(format_text("byte fallback, which lacks <0x{:02X}>", byte));
-    vocabulary.types.at(static_cast<std::size_t>(*token)) = one_byte;
+    if (!token) return refuse_tokenizer(format_text("byte fallback, which lacks <0x{:02X}>", byte));
+    vocabulary.types.at(static_cast<std::size_t>(*token)) = byte_token;
   }
-  if (const auto token = tokenizer.specials().unk) vocabulary.types.at(static_cast<std::size_t>(*token)) = unknown;
+  if (const auto token = tokenizer.specials().unk)
+    vocabulary.types.at(static_cast<std::size_t>(*token)) = unknown_token;
   std::unordered_map<std::string, std::size_t> ranks;
   for (const auto& [left, right] : vocabulary.merges) ranks.emplace(left + right, ranks.size());
   std::vector<float> scores;
@@ -185,44 +195,44 @@ Result<> add_sentencepiece(GgufKeys& keys, Vocabulary& vocabulary, const Tokeniz
   return {};
 }
 
-Result<> add_algorithm(GgufKeys& keys, Vocabulary& vocabulary, const Tokenizer& tokenizer, const Json& json) {
-  const auto& model = at(json, "model");
-  auto normalizers = steps_of(at(json, "normalizer"), "normalizers");
-  auto steps = steps_of(at(json, "pre_tokenizer"), "pretokenizers");
+Result<> add_algorithm(GgufKeys& keys, GgufVocabulary& vocabulary, const Tokenizer& tokenizer, const Json& json) {
+  const auto& model = member(json, "model");
+  auto normalizers = steps_of(member(json, "normalizer"), "normalizers");
+  auto steps = steps_of(member(json, "pre_tokenizer"), "pretokenizers");
   if (tokenizer.kind() == "wordpiece" || tokenizer.kind() == "unigram") {
-    return refuse(format_text("model, which is {}", tokenizer.kind()));
+    return refuse_tokenizer(format_text("model, which is {}", tokenizer.kind()));
   }
   for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-    if (at(model, affix).is_string() && !model[affix].get<std::string>().empty()) return refuse(affix);
+    if (member(model, affix).is_string() && !model[affix].get<std::string>().empty()) return refuse_tokenizer(affix);
   }
-  if (std::erase_if(normalizers, [](const Json& step) { return is(step, "NFC"); }) > 0) {
+  if (std::erase_if(normalizers, [](const Json& step) { return has_type(step, "NFC"); }) > 0) {
     log_warning("llama.cpp does not normalize text, so give it prompts in the form NFC, as most text is");
   }
-  const bool on_bytes = !steps.empty() && is(steps.back(), "ByteLevel");
-  if (!on_bytes && at(model, "byte_fallback") == true) {
+  const bool on_bytes = !steps.empty() && has_type(steps.back(), "ByteLevel");
+  if (!on_bytes && member(model, "byte_fallback") == true) {
     normalizers.append_range(steps);
     return add_sentencepiece(keys, vocabulary, tokenizer, TRY(check_space_marks(normalizers)));
   }
-  if (!normalizers.empty()) return refuse("normalizer, " + shown(print_json(normalizers.front())));
+  if (!normalizers.empty()) return refuse_tokenizer("normalizer, " + shown(print_json(normalizers.front())));
   if (on_bytes) {
-    const auto split = TRY(name_split(steps, at(model, "ignore_merges") == true, !vocabulary.merges.empty()));
-    if (at(at(steps.front(), "pattern"), "Regex") == tokenizing::trained_words) warn_of_joiners(tokenizer);
+    const auto split = TRY(name_split(steps, member(model, "ignore_merges") == true, !vocabulary.merges.empty()));
+    if (member(member(steps.front(), "pattern"), "Regex") == tokenizing::trained_words) warn_of_joiners(tokenizer);
     add_byte_level(keys, vocabulary, split);
     return {};
   }
-  if (tokenizer.kind() != "chars") return refuse("BPE, which is not on bytes and has no byte fallback");
+  if (tokenizer.kind() != "chars") return refuse_tokenizer("BPE, which is not on bytes and has no byte fallback");
   respell_characters(vocabulary);
   add_byte_level(keys, vocabulary, any_split);
   return {};
 }
 
 // llama.cpp would take some ordinary token for the end, were none named. No UTF-8 text has the byte FF.
-Token stand_in_end(Vocabulary& vocabulary, const Tokenizer& tokenizer) {
+Token stand_in_end(GgufVocabulary& vocabulary, const Tokenizer& tokenizer) {
   if (const auto token = tokenizer.find("<0xFF>")) return *token;
   const auto token = tokenizer.find(tokenizing::visible_byte(0xFF));
   if (token && tokenizer.decode(std::span(&*token, 1)) == "\xFF") return *token;
   vocabulary.tokens.emplace_back("<|no end|>");
-  vocabulary.types.push_back(control);
+  vocabulary.types.push_back(control_token);
   return static_cast<Token>(vocabulary.tokens.size() - 1);
 }
 
@@ -232,7 +242,7 @@ Result<> add_marks(GgufKeys& keys, const Tokenizer& tokenizer, const TextMarks& 
   const bool opens = framed.front() != text;
   const bool closes = framed.back() != text;
   if (framed.size() > 1U + (opens ? 1 : 0) + (closes ? 1 : 0) || (closes && framed.back() != end)) {
-    return refuse("post-processor");
+    return refuse_tokenizer("post-processor");
   }
   const auto add = [&](std::string_view name, std::optional<Token> token) {
     if (token) keys.add_count(format_text("tokenizer.ggml.{}_token_id", name), static_cast<std::uint32_t>(*token));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "tokenizer/json_node.h"
 
 namespace potluck {
 namespace {
@@ -40,10 +41,7 @@ std::string start_of_file(const fs::path& path, std::size_t max_bytes) {
 }
 
 Result<> refuse_lfs_pointer(const fs::path& path) {
-  constexpr std::string_view pointer = "version https://git-lfs";
-  if (start_of_file(path, pointer.size()) != pointer) return {};
-  return fail(Cause::input, "{} is a Git LFS pointer, not the file itself. Run `git lfs pull` in its folder.",
-              printable(path.string()));
+  return tokenizing::refuse_lfs_pointer(start_of_file(path, 64), printable(path.string()));
 }
 
 Result<std::string> read_model_text(const fs::path& path, std::uint64_t max_bytes) {

@@ -115,7 +115,7 @@ Result<ModelNotes> combine(ModelConfig config, const std::optional<ModelNotes>& 
   return notes;
 }
 
-Result<ModelNotes> describe(const fs::path& folder, std::optional<ModelConfig> config, const TensorFiles& files) {
+Result<ModelNotes> describe_model(const fs::path& folder, std::optional<ModelConfig> config, const TensorFiles& files) {
   auto noted = TRY(read_notes(folder));
   if (config) noted = TRY(combine(*std::move(config), noted, files));
   if (!noted) return fail(Cause::input, "{} lacks the potluck.json that describes its model.", folder.string());
@@ -207,7 +207,7 @@ Result<ModelFolder> ModelFolder::open(const fs::path& folder) {
   auto paths = TRY(TensorFiles::paths_in(folder));
   if (path_exists(folder / swav_head_file)) paths.push_back(folder / swav_head_file);
   auto files = std::make_shared<const TensorFiles>(TRY(TensorFiles::open(paths)));
-  auto [model, encoding] = TRY(describe(folder, std::move(config), *files));
+  auto [model, encoding] = TRY(describe_model(folder, std::move(config), *files));
   auto graph = checked_graph(model);
   if (!graph) return fail(Cause::input, "{}: {}", config_path.string(), graph.error().message);
   if (!encoding_fits(model, encoding)) {

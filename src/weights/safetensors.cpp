@@ -15,7 +15,7 @@ namespace {
 using Listing = SafetensorsFile::Listing;
 
 constexpr std::size_t length_bytes = sizeof(std::uint64_t);
-constexpr std::size_t values_at_once = 1U << 16;
+constexpr std::size_t values_widened_at_once = 1U << 16;
 
 struct HeaderEntry {
   std::string dtype;
@@ -171,8 +171,8 @@ Result<> SafetensorsFile::read(const std::string& name, const Sides& shape, std:
 Result<> SafetensorsFile::read_part(const Listing& tensor, std::uint64_t first, std::span<float> into) const {
   INVARIANT(first + into.size() <= count_values(tensor.shape), "{} + {} of {}", first, into.size(), tensor.shape);
   Bytes stored;
-  for (std::size_t at = 0; at < into.size(); at += values_at_once) {
-    const auto part = into.subspan(at, std::min(values_at_once, into.size() - at));
+  for (std::size_t at = 0; at < into.size(); at += values_widened_at_once) {
+    const auto part = into.subspan(at, std::min(values_widened_at_once, into.size() - at));
     stored.resize(part.size() * tensor.type->bytes);
     TRY(file_.read_at(tensor.begin + (first + at) * tensor.type->bytes, stored));
     tensor.type->widen(stored, part);

@@ -13,12 +13,12 @@
 namespace potluck {
 namespace {
 
-constexpr std::size_t values_at_once = 1U << 18;
+constexpr std::size_t values_read_at_once = 1U << 18;
 
 Result<> read_transposed(const StoredTensor& tensor, std::span<float> into) {
   const auto rows = static_cast<std::size_t>(tensor.listing->shape[0]);
   const auto columns = into.size() / rows;
-  const auto band = std::max<std::size_t>(values_at_once / columns, 1);
+  const auto band = std::max<std::size_t>(values_read_at_once / columns, 1);
   std::vector<float> values;
   for (std::size_t row = 0; row < rows; row += band) {
     values.resize(std::min(band, rows - row) * columns);
@@ -70,8 +70,8 @@ Result<bool> StoredTensor::equals(const StoredTensor* other) const {
   const auto count = count_values(listing->shape);
   std::vector<float> ours;
   std::vector<float> theirs;
-  for (std::uint64_t at = 0; at < count; at += values_at_once) {
-    ours.resize(std::min(values_at_once, count - at));
+  for (std::uint64_t at = 0; at < count; at += values_read_at_once) {
+    ours.resize(std::min(values_read_at_once, count - at));
     theirs.resize(ours.size());
     TRY(file->read_part(*listing, at, ours));
     if (other != nullptr) TRY(other->file->read_part(*other->listing, at, theirs));

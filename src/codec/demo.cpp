@@ -51,19 +51,19 @@ std::vector<float> transform(const Tile& tile, std::span<const float> values) {
   return dct(x).values;
 }
 
-std::size_t max_bytes(const Cut& cut) {
+std::size_t demo_max_bytes(const Cut& cut) {
   std::size_t bits = 0;
   for (const auto& tile : tiles_of(cut)) bits += tile.list.max_bits();
   return (bits + 7) / 8;
 }
 
-void encode(const Cut& cut, std::span<const float> values, Bytes& out) {
+void demo_encode_without_memory(const Cut& cut, std::span<const float> values, Bytes& out) {
   BitWriter bits(out);
   for (const auto& tile : tiles_of(cut)) tile.list.write_largest(transform(tile, values), bits);
   bits.finish();
 }
 
-bool decode(const Cut& cut, ByteView bytes, std::span<float> values) {
+bool demo_decode(const Cut& cut, ByteView bytes, std::span<float> values) {
   BitReader bits(bytes);
   for (const auto& tile : tiles_of(cut)) {
     const auto coefficients = tile.list.read(bits);
@@ -91,6 +91,6 @@ void demo_encode(const Cut& cut, std::span<const float> gradient, float decay, s
   bits.finish();
 }
 
-const Codec demo_codec{.max_bytes = max_bytes, .encode = encode, .decode = decode};
+const Codec demo_codec{.max_bytes = demo_max_bytes, .encode = demo_encode_without_memory, .decode = demo_decode};
 
 }  // namespace potluck

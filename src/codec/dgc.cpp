@@ -27,7 +27,7 @@ std::vector<SparseValue> write_largest(const Cut& cut, std::span<const float> va
 }
 
 template <class Use>
-bool each_value(const Cut& cut, ByteView bytes, Use use) {
+bool each_dgc_value(const Cut& cut, ByteView bytes, Use use) {
   BitReader bits(bytes);
   const auto sent = list_for(cut, cut.round).read(bits);
   if (!sent) return false;
@@ -36,17 +36,19 @@ bool each_value(const Cut& cut, ByteView bytes, Use use) {
 }
 
 // The first round keeps the most.
-std::size_t max_bytes(const Cut& cut) { return (list_for(cut, {}).max_bits() + 7) / 8; }
+std::size_t dgc_max_bytes(const Cut& cut) { return (list_for(cut, {}).max_bits() + 7) / 8; }
 
-void encode(const Cut& cut, std::span<const float> values, Bytes& out) { write_largest(cut, values, out); }
-
-bool decode(const Cut& cut, ByteView bytes, std::span<float> values) {
-  std::ranges::fill(values, 0.0F);
-  return each_value(cut, bytes, [&](std::size_t place, float value) { values[place] = value; });
+void dgc_encode_without_memory(const Cut& cut, std::span<const float> values, Bytes& out) {
+  write_largest(cut, values, out);
 }
 
-void accumulate(const Cut& cut, ByteView bytes, float scale, std::span<Fixed> sum) {
-  each_value(cut, bytes, [&](std::size_t place, float value) { sum[place] += to_fixed(value, scale); });
+bool dgc_decode(const Cut& cut, ByteView bytes, std::span<float> values) {
+  std::ranges::fill(values, 0.0F);
+  return each_dgc_value(cut, bytes, [&](std::size_t place, float value) { values[place] = value; });
+}
+
+void dgc_accumulate(const Cut& cut, ByteView bytes, float scale, std::span<Fixed> sum) {
+  each_dgc_value(cut, bytes, [&](std::size_t place, float value) { sum[place] += to_fixed(value, scale); });
 }
 
 }  // namespace
@@ -73,6 +75,9 @@ void dgc_encode(const Cut& cut, std::span<const float> gradient, float clipping,
   }
 }
 
-const Codec dgc_codec{.max_bytes = max_bytes, .encode = encode, .decode = decode, .accumulate = accumulate};
+const Codec dgc_codec{.max_bytes = dgc_max_bytes,
+                      .encode = dgc_encode_without_memory,
+                      .decode = dgc_decode,
+                      .accumulate = dgc_accumulate};
 
 }  // namespace potluck

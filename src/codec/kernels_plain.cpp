@@ -11,13 +11,13 @@ std::uint32_t magnitude_bits(float value) { return std::bit_cast<std::uint32_t>(
 
 bool bit(const ChunkBits& bits, std::size_t i) { return ((bits[i / 64] >> (i % 64)) & 1) != 0; }
 
-std::uint32_t largest_magnitude_bits(std::span<const float> values) {
+std::uint32_t plain_largest_magnitude_bits(std::span<const float> values) {
   std::uint32_t largest = 0;
   for (const auto value : values) largest = std::max(largest, magnitude_bits(value));
   return largest;
 }
 
-Ternary select(Chunk values, std::size_t keep) {
+Ternary plain_select(Chunk values, std::size_t keep) {
   std::vector<std::size_t> order;
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (magnitude_bits(values[i]) >= least_kept_bits) order.push_back(i);
@@ -37,7 +37,7 @@ Ternary select(Chunk values, std::size_t keep) {
   return chunk;
 }
 
-ChunkBits gather(const ChunkBits& bits, const ChunkBits& kept) {
+ChunkBits plain_gather(const ChunkBits& bits, const ChunkBits& kept) {
   ChunkBits packed{};
   for (std::size_t w = 0; w < chunk_words; ++w) {
     int next = 0;
@@ -47,7 +47,7 @@ ChunkBits gather(const ChunkBits& bits, const ChunkBits& kept) {
   return packed;
 }
 
-ChunkBits scatter(const ChunkBits& bits, const ChunkBits& kept) {
+ChunkBits plain_scatter(const ChunkBits& bits, const ChunkBits& kept) {
   ChunkBits spread{};
   for (std::size_t w = 0; w < chunk_words; ++w) {
     int next = 0;
@@ -57,14 +57,14 @@ ChunkBits scatter(const ChunkBits& bits, const ChunkBits& kept) {
   return spread;
 }
 
-void expand(const Ternary& chunk, std::span<float> values) {
+void plain_expand(const Ternary& chunk, std::span<float> values) {
   for (std::size_t i = 0; i < values.size(); ++i) {
     const auto value = bit(chunk.negative, i) ? -chunk.scale : chunk.scale;
     values[i] = bit(chunk.kept, i) ? value : 0;
   }
 }
 
-void add(const Ternary& chunk, Fixed amount, std::span<Fixed> sum) {
+void plain_add(const Ternary& chunk, Fixed amount, std::span<Fixed> sum) {
   for (std::size_t i = 0; i < sum.size(); ++i) {
     if (bit(chunk.kept, i)) sum[i] += bit(chunk.negative, i) ? -amount : amount;
   }
@@ -73,12 +73,12 @@ void add(const Ternary& chunk, Fixed amount, std::span<Fixed> sum) {
 }  // namespace
 
 const Kernels& plain_kernels() {
-  static constexpr Kernels kernels{.largest_magnitude_bits = largest_magnitude_bits,
-                                   .select = select,
-                                   .gather = gather,
-                                   .scatter = scatter,
-                                   .expand = expand,
-                                   .add = add};
+  static constexpr Kernels kernels{.largest_magnitude_bits = plain_largest_magnitude_bits,
+                                   .select = plain_select,
+                                   .gather = plain_gather,
+                                   .scatter = plain_scatter,
+                                   .expand = plain_expand,
+                                   .add = plain_add};
   return kernels;
 }
 

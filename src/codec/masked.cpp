@@ -8,25 +8,26 @@
 namespace potluck {
 namespace {
 
-std::size_t max_bytes(const Cut& cut) { return cut.count * sizeof(Fixed); }
+std::size_t masked_max_bytes(const Cut& cut) { return cut.count * sizeof(Fixed); }
 
 // privacy/masks.h encodes these. Anything else would send them bare.
-void encode(const Cut& /*cut*/, std::span<const float> /*values*/, Bytes& /*out*/) {
+void masked_encode(const Cut& /*cut*/, std::span<const float> /*values*/, Bytes& /*out*/) {
   stop_on_bug("a term of a secure sum has no masks");
 }
 
-bool decode(const Cut& cut, ByteView bytes, std::span<float> values) {
+bool masked_decode(const Cut& cut, ByteView bytes, std::span<float> values) {
   std::ranges::fill(values, 0.0F);
-  return bytes.size() == max_bytes(cut);
+  return bytes.size() == masked_max_bytes(cut);
 }
 
-void accumulate(const Cut& /*cut*/, ByteView bytes, float /*scale*/, std::span<Fixed> sum) {
+void masked_accumulate(const Cut& /*cut*/, ByteView bytes, float /*scale*/, std::span<Fixed> sum) {
   ByteReader reader(bytes);
   for (auto& total : sum) total = static_cast<Fixed>(static_cast<std::uint64_t>(total) + reader.read<std::uint64_t>());
 }
 
 }  // namespace
 
-const Codec masked_codec{.max_bytes = max_bytes, .encode = encode, .decode = decode, .accumulate = accumulate};
+const Codec masked_codec{
+    .max_bytes = masked_max_bytes, .encode = masked_encode, .decode = masked_decode, .accumulate = masked_accumulate};
 
 }  // namespace potluck

@@ -85,7 +85,7 @@ Factors iterate(const Matrix& m, Matrix& start) {
 
 Matrix product_of(const Factors& factors) { return multiply(transposed(factors.p), factors.q); }
 
-void write(const Matrix& x, Bytes& out) {
+void write_matrix(const Matrix& x, Bytes& out) {
   std::vector<std::uint16_t> halves(x.values.size());
   std::ranges::transform(x.values, halves.begin(), to_bfloat16);
   append(out, bytes_of(halves));
@@ -94,17 +94,17 @@ void write(const Matrix& x, Bytes& out) {
 // Each of these writes a block, and yields what it will decode to.
 Matrix write_whole(Matrix m, Bytes& out) {
   m = rounded(std::move(m));
-  write(m, out);
+  write_matrix(m, out);
   return m;
 }
 
 Matrix write_factors(const Factors& factors, Bytes& out) {
-  write(factors.p, out);
-  write(factors.q, out);
+  write_matrix(factors.p, out);
+  write_matrix(factors.q, out);
   return product_of(factors);
 }
 
-std::optional<Matrix> read(ByteReader& in, std::size_t rows, std::size_t columns) {
+std::optional<Matrix> read_matrix(ByteReader& in, std::size_t rows, std::size_t columns) {
   Matrix x{.rows = rows, .columns = columns, .values = std::vector<float>(rows * columns)};
   for (auto& value : x.values) {
     value = from_bfloat16(in.read<std::uint16_t>());
@@ -114,37 +114,37 @@ std::optional<Matrix> read(ByteReader& in, std::size_t rows, std::size_t columns
 }
 
 std::optional<Matrix> read_block(ByteReader& in, const Block& block, std::size_t rank) {
-  if (!is_factored(block, rank)) return read(in, block.rows, block.columns);
-  auto p = read(in, rank, block.rows);
-  auto q = read(in, rank, block.columns);
+  if (!is_factored(block, rank)) return read_matrix(in, block.rows, block.columns);
+  auto p = read_matrix(in, rank, block.rows);
+  auto q = read_matrix(in, rank, block.columns);
   if (!p || !q) return std::nullopt;
   return product_of({.p = std::move(*p), .q = std::move(*q)});
 }
 
-std::size_t max_bytes(const Cut& cut) {
+std::size_t powersgd_max_bytes(const Cut& cut) {
   std::size_t values = 0;
   for (const auto& block : blocks_of(cut))
     values += std::min(block.size(), cut.spec.rank * (block.rows + block.columns));
   return sizeof(std::uint16_t) * values;
 }
 
-void encode(const Cut& cut, std::span<const float> values, Bytes& out) {
+void powersgd_encode_without_memory(const Cut& cut, std::span<const float> values, Bytes& out) {
   for (const auto& block : blocks_of(cut)) {
     const auto m = matrix_of(block, values);
     if (!is_factored(block, cut.spec.rank)) {
-      write(m, out);
+      write_matrix(m, out);
       continue;
     }
     auto start = random_start(cut, block);
     for (int i = 1; i < cold_iterations; ++i) iterate(m, start);
     const auto [p, q] = iterate(m, start);
-    write(p, out);
-    write(q, out);
+    write_matrix(p, out);
+    write_matrix(q, out);
   }
 }
 
-bool decode(const Cut& cut, ByteView bytes, std::span<float> values) {
-  if (bytes.size() != max_bytes(cut)) return false;
+bool powersgd_decode(const Cut& cut, ByteView bytes, std::span<float> values) {
+  if (bytes.size() != powersgd_max_bytes(cut)) return false;
   ByteReader in(bytes);
   for (const auto& block : blocks_of(cut)) {
     const auto m = read_block(in, block, cut.spec.rank);
@@ -173,6 +173,7 @@ void powersgd_encode(const Cut& cut, std::span<const float> gradient, std::span<
   }
 }
 
-const Codec powersgd_codec{.max_bytes = max_bytes, .encode = encode, .decode = decode};
+const Codec powersgd_codec{
+    .max_bytes = powersgd_max_bytes, .encode = powersgd_encode_without_memory, .decode = powersgd_decode};
 
 }  // namespace potluck

@@ -90,7 +90,7 @@ bool each_selection(const Cut& cut, const auto& visit) {
   return true;
 }
 
-std::size_t max_bytes(const Cut& cut) {
+std::size_t subset_max_bytes(const Cut& cut) {
   std::size_t bytes = 0;
   for (const auto& piece : cut.pieces) {
     const auto chunk_bytes = [&](std::size_t size) {
@@ -122,7 +122,7 @@ std::uint16_t choose_scale(const Selection& selection, std::span<const float> ch
   return bits < least_kept_bits ? 0 : static_cast<std::uint16_t>(bits >> 16);
 }
 
-void encode(const Cut& cut, std::span<const float> values, Bytes& out) {
+void subset_encode(const Cut& cut, std::span<const float> values, Bytes& out) {
   each_selection(cut, [&](const Selection& selection) {
     const auto chunk = values.subspan(selection.begin, selection.size);
     const auto half = choose_scale(selection, chunk, cut.spec.unbiased);
@@ -155,7 +155,7 @@ void use_codes(BitReader bits, std::span<const std::uint16_t> places, const T* l
 
 // Calls `use` with the place of each value that was sent, and what `convert` makes of that value.
 template <class T>
-bool each_value(const Cut& cut, ByteView bytes, std::span<T> slice, const auto& convert, const auto& use) {
+bool each_subset_value(const Cut& cut, ByteView bytes, std::span<T> slice, const auto& convert, const auto& use) {
   ByteReader in(bytes);
   std::array<T, 256> levels{};
   const bool whole = each_selection(cut, [&](const Selection& selection) {
@@ -177,20 +177,20 @@ bool each_value(const Cut& cut, ByteView bytes, std::span<T> slice, const auto& 
   return whole && in.finished();
 }
 
-bool decode(const Cut& cut, ByteView bytes, std::span<float> values) {
+bool subset_decode(const Cut& cut, ByteView bytes, std::span<float> values) {
   std::ranges::fill(values, 0.0F);
-  return each_value(cut, bytes, values, std::identity(), [](float& place, float value) { place = value; });
+  return each_subset_value(cut, bytes, values, std::identity(), [](float& place, float value) { place = value; });
 }
 
-void accumulate(const Cut& cut, ByteView bytes, float scale, std::span<Fixed> sum) {
+void subset_accumulate(const Cut& cut, ByteView bytes, float scale, std::span<Fixed> sum) {
   // A level that no value has may be out of range.
   const auto convert = [scale](float value) {
     return std::abs(value) <= limits::value_magnitude ? to_fixed(value, scale) : 0;
   };
-  each_value(cut, bytes, sum, convert, [](Fixed& place, Fixed value) { place += value; });
+  each_subset_value(cut, bytes, sum, convert, [](Fixed& place, Fixed value) { place += value; });
 }
 
-void mask(const Cut& cut, std::span<float> values) {
+void subset_mask(const Cut& cut, std::span<float> values) {
   each_selection(cut, [&](const Selection& selection) {
     const auto chunk = values.subspan(selection.begin, selection.size);
     std::array<float, chunk_values> kept{};
@@ -202,7 +202,10 @@ void mask(const Cut& cut, std::span<float> values) {
 
 }  // namespace
 
-const Codec subset_codec{
-    .max_bytes = max_bytes, .encode = encode, .decode = decode, .accumulate = accumulate, .mask = mask};
+const Codec subset_codec{.max_bytes = subset_max_bytes,
+                         .encode = subset_encode,
+                         .decode = subset_decode,
+                         .accumulate = subset_accumulate,
+                         .mask = subset_mask};
 
 }  // namespace potluck

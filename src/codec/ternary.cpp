@@ -108,12 +108,12 @@ std::size_t max_chunk_bytes(std::size_t size, std::uint32_t keep) {
   return 6 + (places + count + 7) / 8;
 }
 
-std::size_t max_bytes(const Cut& cut) {
+std::size_t ternary_max_bytes(const Cut& cut) {
   return cut.count / chunk_values * max_chunk_bytes(chunk_values, cut.spec.keep) +
          max_chunk_bytes(cut.count % chunk_values, cut.spec.keep);
 }
 
-void encode(const Cut& cut, std::span<const float> values, Bytes& out) {
+void ternary_encode(const Cut& cut, std::span<const float> values, Bytes& out) {
   const auto keep = cut.spec.keep;
   const auto kernels = vector_kernels();
   for (; values.size() >= chunk_values; values = values.subspan(chunk_values)) {
@@ -138,12 +138,12 @@ bool each_chunk(ByteView bytes, std::span<T> values, Use use) {
   return in.finished();
 }
 
-bool decode(const Cut& /*cut*/, ByteView bytes, std::span<float> values) {
+bool ternary_decode(const Cut& /*cut*/, ByteView bytes, std::span<float> values) {
   return each_chunk(bytes, values,
                     [](const Kernels& kernels, const Ternary& chunk, auto part) { kernels.expand(chunk, part); });
 }
 
-void accumulate(const Cut& /*cut*/, ByteView bytes, float scale, std::span<Fixed> sum) {
+void ternary_accumulate(const Cut& /*cut*/, ByteView bytes, float scale, std::span<Fixed> sum) {
   each_chunk(bytes, sum, [&](const Kernels& kernels, const Ternary& chunk, auto part) {
     kernels.add(chunk, to_fixed(chunk.scale, scale), part);
   });
@@ -151,6 +151,9 @@ void accumulate(const Cut& /*cut*/, ByteView bytes, float scale, std::span<Fixed
 
 }  // namespace
 
-const Codec ternary_codec{.max_bytes = max_bytes, .encode = encode, .decode = decode, .accumulate = accumulate};
+const Codec ternary_codec{.max_bytes = ternary_max_bytes,
+                          .encode = ternary_encode,
+                          .decode = ternary_decode,
+                          .accumulate = ternary_accumulate};
 
 }  // namespace potluck

@@ -4,6 +4,7 @@
 
 #include "codec/blocks.h"
 #include "codec/dct.h"
+#include "codec/kernels.h"
 
 namespace potluck {
 namespace {
@@ -31,7 +32,7 @@ std::vector<Tile> tiles_of(const Cut& cut) {
       const auto rows = (i / across + 1) * block.rows / down - top;
       const auto columns = (i % across + 1) * block.columns / across - left;
       const auto size = rows * columns;
-      const auto most = block.broken ? share_of(size, cut.spec.keep) : std::min<std::size_t>(size, cut.spec.keep);
+      const auto most = block.broken ? kept_of(size, cut.spec.keep) : std::min<std::size_t>(size, cut.spec.keep);
       tiles.push_back({.begin = block.begin + top * block.columns + left,
                        .rows = rows,
                        .columns = columns,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codec/kernels.h"
 #include "codec/matrix.h"
 #include "codec/sparse.h"
 
@@ -15,7 +16,7 @@ SparseList list_for(const Cut& cut, RoundIndex round) {
   const std::uint64_t warmup = cut.spec.warmup_rounds;
   const auto stages_left = round.value < warmup ? warmup_stages - warmup_stages * round.value / warmup : 0;
   return {.size = cut.count,
-          .most = std::min(cut.count, share_of(cut.count, std::size_t{cut.spec.keep} << (2 * stages_left))),
+          .most = std::min(cut.count, kept_of(cut.count, std::size_t{cut.spec.keep} << (2 * stages_left))),
           .limit = limits::value_magnitude};
 }
 

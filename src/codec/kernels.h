@@ -8,6 +8,11 @@ namespace potluck {
 inline constexpr std::size_t chunk_values = 4096;
 inline constexpr std::size_t chunk_words = chunk_values / 64;
 
+// So many of `size` values at `keep` of each chunk's, rounded up.
+constexpr std::size_t kept_of(std::size_t size, std::size_t keep) {
+  return (size * keep + chunk_values - 1) / chunk_values;
+}
+
 using Chunk = std::span<const float, chunk_values>;
 
 // Bit i of word w stands for value 64w + i.
@@ -21,6 +26,9 @@ struct Ternary {
 
   bool operator==(const Ternary&) const = default;
 };
+
+// Without the sign, a float's bits order as its magnitude does, and NaN is above infinity.
+constexpr std::uint32_t magnitude_bits(float value) { return std::bit_cast<std::uint32_t>(value) & 0x7FFFFFFF; }
 
 // Smaller magnitudes count as zero and are never kept, which keeps subnormal numbers out of the arithmetic.
 inline constexpr std::uint32_t least_kept_bits = std::bit_cast<std::uint32_t>(0x1p-100F);
@@ -36,7 +44,6 @@ inline float mean_magnitude(std::uint32_t sum, std::size_t count, float factor) 
 }
 
 struct Kernels {
-  // Without the sign, a float's bits order as its magnitude does, and NaN is above infinity.
   std::uint32_t (*largest_magnitude_bits)(std::span<const float> values);
 
   // Keeps the `keep` largest magnitudes; among equals, the earliest.

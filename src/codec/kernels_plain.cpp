@@ -7,8 +7,6 @@
 namespace potluck {
 namespace {
 
-std::uint32_t magnitude_bits(float value) { return std::bit_cast<std::uint32_t>(value) & 0x7FFFFFFF; }
-
 bool bit(const ChunkBits& bits, std::size_t i) { return ((bits[i / 64] >> (i % 64)) & 1) != 0; }
 
 std::uint32_t plain_largest_magnitude_bits(std::span<const float> values) {

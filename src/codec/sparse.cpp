@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codec/bfloat16.h"
+#include "codec/gaps.h"
 #include "codec/kernels.h"
 
 namespace potluck {
@@ -12,8 +13,6 @@ constexpr std::size_t value_width = 16;
 
 // Magnitudes are counted in bins of a quarter of an octave, so that only a few need comparing.
 constexpr std::uint32_t bin_shift = 21;
-
-std::uint32_t magnitude_bits(float value) { return std::bit_cast<std::uint32_t>(value) & 0x7FFFFFFF; }
 
 // The floor of the bin that holds the last of the `most` largest.
 std::uint32_t lowest_rival(std::span<const float> values, std::size_t most) {
@@ -43,26 +42,20 @@ std::vector<SparseValue> largest_of(std::span<const float> values, std::size_t m
 
 std::size_t count_bits(const SparseList& list) { return std::bit_width(list.most); }
 
-// A gap is its high part, as zeros ended by a one, then this many low bits.
-std::size_t gap_bits(const SparseList& list) { return std::bit_width((list.size * 3 / (4 * list.most)) | 1) - 1; }
-
 }  // namespace
 
 std::size_t SparseList::max_bits() const {
-  const auto low = gap_bits(*this);
+  const auto low = gap_bits(size, most);
   return count_bits(*this) + most * (1 + low + value_width) + ((size - most) >> low);
 }
 
 std::vector<SparseValue> SparseList::write_largest(std::span<const float> values, BitWriter& out) const {
   auto kept = largest_of(values, most);
-  const auto low = gap_bits(*this);
+  const auto low = gap_bits(size, most);
   out.write(kept.size(), count_bits(*this));
   std::size_t next = 0;
   for (auto& [place, value] : kept) {
-    const auto gap = place - next;
-    auto zeros = gap >> low;
-    for (; zeros >= 32; zeros -= 32) out.write(0, 32);
-    out.write((low_bits(gap, low) << 1 | 1) << zeros, zeros + 1 + low);
+    write_gap(out, place - next, low);
     const auto rounded = to_bfloat16(std::clamp(value, -limit, limit));
     out.write(rounded, value_width);
     value = from_bfloat16(rounded);
@@ -74,18 +67,15 @@ std::vector<SparseValue> SparseList::write_largest(std::span<const float> values
 std::optional<std::vector<SparseValue>> SparseList::read(BitReader& in) const {
   const auto count = in.read(count_bits(*this));
   if (count > most) return std::nullopt;
-  const auto low = gap_bits(*this);
+  const auto low = gap_bits(size, most);
   std::vector<SparseValue> kept(count);
-  std::size_t place = 0;
+  std::size_t next = 0;
   for (auto& entry : kept) {
-    for (; in.peek() == 0 && place < size; in.read(64)) place += std::size_t{64} << low;
-    if (place >= size) return std::nullopt;
-    const auto zeros = static_cast<std::size_t>(std::countr_zero(in.peek()));
-    in.read(zeros + 1);
-    place += (zeros << low) + in.read(low);
+    const auto place = read_gap(in, next, size, low);
     entry.value = from_bfloat16(static_cast<std::uint16_t>(in.read(value_width)));
-    if (place >= size || magnitude_bits(entry.value) > magnitude_bits(limit)) return std::nullopt;
-    entry.place = static_cast<std::uint32_t>(place++);
+    if (!place || magnitude_bits(entry.value) > magnitude_bits(limit)) return std::nullopt;
+    entry.place = static_cast<std::uint32_t>(*place);
+    next = *place + 1;
   }
   return kept;
 }

@@ -31,9 +31,6 @@ struct SparseList {
 // Whether `in` has read all of `bytes`, but for zeros that pad the last one.
 bool read_to_end(const BitReader& in, ByteView bytes);
 
-// So many of `size` values at `keep` of each 4,096, rounded up.
-constexpr std::size_t share_of(std::size_t size, std::size_t keep) { return (size * keep + 4095) / 4096; }
-
 // For memory that decays, which would otherwise end among the subnormal numbers, where arithmetic is slow.
 inline float flushed(float value) { return std::abs(value) < 0x1p-100F ? 0 : value; }
 

@@ -41,8 +41,8 @@ const Places& order_of(std::uint64_t seed, std::size_t size) {
   return twice;
 }
 
-std::size_t kept_of(const Cut& cut, const TensorPiece& piece, std::size_t size) {
-  return piece.small ? size : (size * cut.spec.keep + chunk_values - 1) / chunk_values;
+std::size_t kept_of_piece(const Cut& cut, const TensorPiece& piece, std::size_t size) {
+  return piece.small ? size : kept_of(size, cut.spec.keep);
 }
 
 std::size_t bits_of(const Cut& cut, const TensorPiece& piece) {
@@ -72,7 +72,7 @@ bool each_selection(const Cut& cut, const auto& visit) {
   for (const auto& piece : cut.pieces) {
     for (std::size_t at = 0; at < piece.count; at += chunk_values) {
       const auto size = std::min(chunk_values, piece.count - at);
-      places.resize(kept_of(cut, piece, size));
+      places.resize(kept_of_piece(cut, piece, size));
       if (places.size() == size) {
         std::ranges::iota(places, 0);
       } else {
@@ -94,7 +94,7 @@ std::size_t subset_max_bytes(const Cut& cut) {
   std::size_t bytes = 0;
   for (const auto& piece : cut.pieces) {
     const auto chunk_bytes = [&](std::size_t size) {
-      return size == 0 ? 0 : 2 + (kept_of(cut, piece, size) * bits_of(cut, piece) + 7) / 8;
+      return size == 0 ? 0 : 2 + (kept_of_piece(cut, piece, size) * bits_of(cut, piece) + 7) / 8;
     };
     bytes += piece.count / chunk_values * chunk_bytes(chunk_values) + chunk_bytes(piece.count % chunk_values);
   }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "codec/bits.h"
+#include "codec/gaps.h"
 #include "codec/kernels.h"
 
 namespace potluck {
@@ -17,39 +18,27 @@ std::size_t count_ones(const ChunkBits& bits) {
   return count;
 }
 
-// A shorter last chunk keeps the same share.
-std::size_t keep_of(std::size_t size, std::uint32_t keep) { return (size * keep + chunk_values - 1) / chunk_values; }
-
 // From one in six, gaps would save under a third of the bytes and decode many times slower.
 bool uses_bitmap(std::size_t size, std::size_t count) { return 6 * count >= size; }
-
-// Gaps are Rice codes: the high part as zeros ended by a one, then this many low bits.
-std::size_t rice_bits(std::size_t size, std::size_t count) { return std::bit_width(size * 3 / (4 * count)) - 1; }
 
 void write_gaps(const ChunkBits& kept, std::size_t low, BitWriter& out) {
   std::size_t next = 0;
   for (std::size_t w = 0; w < chunk_words; ++w) {
     for (auto rest = kept[w]; rest != 0; rest &= rest - 1) {
       const auto place = 64 * w + static_cast<std::size_t>(std::countr_zero(rest));
-      const auto gap = place - next;
-      auto zeros = gap >> low;
-      for (; zeros >= 32; zeros -= 32) out.write(0, 32);
-      out.write((low_bits(gap, low) << 1 | 1) << zeros, zeros + 1 + low);
+      write_gap(out, place - next, low);
       next = place + 1;
     }
   }
 }
 
 bool read_gaps(BitReader& in, std::size_t size, std::size_t count, ChunkBits& kept) {
-  const auto low = rice_bits(size, count);
-  for (std::size_t place = 0; count > 0; --count, ++place) {
-    for (; in.peek() == 0 && place < size; in.read(64)) place += std::size_t{64} << low;
-    if (place >= size) return false;
-    const auto zeros = static_cast<std::size_t>(std::countr_zero(in.peek()));
-    in.read(zeros + 1);
-    place += (zeros << low) + in.read(low);
-    if (place >= size) return false;
-    kept[place / 64] |= 1ULL << (place % 64);
+  const auto low = gap_bits(size, count);
+  for (std::size_t next = 0; count > 0; --count) {
+    const auto place = read_gap(in, next, size, low);
+    if (!place) return false;
+    kept[*place / 64] |= 1ULL << (*place % 64);
+    next = *place + 1;
   }
   return true;
 }
@@ -63,7 +52,7 @@ void write_chunk(const Kernels& kernels, const Ternary& chunk, std::size_t size,
   if (uses_bitmap(size, count)) {
     append(out, bytes_of(chunk.kept).first((size + 7) / 8));
   } else {
-    write_gaps(chunk.kept, rice_bits(size, count), bits);
+    write_gaps(chunk.kept, gap_bits(size, count), bits);
   }
   const auto signs = kernels.gather(chunk.negative, chunk.kept);
   for (std::size_t w = 0; w < chunk_words; ++w) bits.write(signs[w], ones(chunk.kept[w]));
@@ -103,8 +92,8 @@ std::optional<Ternary> read_chunk(const Kernels& kernels, ByteReader& in, std::s
 // Zeros can leave a chunk with fewer values than it may keep, so this bounds every count up to that.
 std::size_t max_chunk_bytes(std::size_t size, std::uint32_t keep) {
   if (size == 0) return 0;
-  const auto count = keep_of(size, keep);
-  const auto places = uses_bitmap(size, count) ? size + 8 : count * (rice_bits(size, count) + 4);
+  const auto count = kept_of(size, keep);
+  const auto places = uses_bitmap(size, count) ? size + 8 : count * (gap_bits(size, count) + 4);
   return 6 + (places + count + 7) / 8;
 }
 
@@ -122,7 +111,7 @@ void ternary_encode(const Cut& cut, std::span<const float> values, Bytes& out) {
   if (values.empty()) return;
   std::array<float, chunk_values> padded{};
   std::ranges::copy(values, padded.begin());
-  write_chunk(kernels, kernels.select(padded, keep_of(values.size(), keep)), values.size(), out);
+  write_chunk(kernels, kernels.select(padded, kept_of(values.size(), keep)), values.size(), out);
 }
 
 template <class T, class Use>

@@ -6,7 +6,6 @@
 // consecutive rounds.
 #pragma once
 
-#include "base/random.h"
 #include "data/samples.h"
 
 namespace potluck {

@@ -2,6 +2,7 @@
 #include <ranges>
 #include <set>
 
+#include "base/shuffle.h"
 #include "client/shard_shelf.h"
 #include "data/walk.h"
 #include "expect.h"

@@ -9,10 +9,7 @@
 #include "tokenizer/encoder.h"
 #include "tokenizer/settings.h"
 
-namespace potluck {
-
-using namespace tokenizing;
-
+namespace potluck::tokenizing {
 namespace {
 
 // As a file of it would read. JSON has a bare CR only between values.
@@ -22,6 +19,11 @@ void tidy_json(std::string& json) {
 }
 
 }  // namespace
+}  // namespace potluck::tokenizing
+
+namespace potluck {
+
+using namespace tokenizing;
 
 Result<Tokenizer> Tokenizer::assemble(std::string json, std::span<const Node> configs, std::string_view name) {
   const auto file = TRY(Node::parse(json, name));

@@ -6,10 +6,7 @@
 #include "tokenizer/learn_merges.h"
 #include "tokenizer/limits.h"
 
-namespace potluck {
-
-using namespace tokenizing;
-
+namespace potluck::tokenizing {
 namespace {
 
 std::vector<std::string> spellings_of(Specials specials) {
@@ -43,6 +40,11 @@ Result<Tokenizer> make_from_bpe(BpeFile file, const std::vector<std::string>& sp
 }
 
 }  // namespace
+}  // namespace potluck::tokenizing
+
+namespace potluck {
+
+using namespace tokenizing;
 
 Tokenizer Tokenizer::of_bytes(Specials specials) {
   auto tokenizer = make_from_bpe({.words = Words::bytes}, all_bytes(), specials);

@@ -8,10 +8,7 @@
 #include "tokenizer/bpe_file.h"
 #include "tokenizer/limits.h"
 
-namespace potluck {
-
-using namespace tokenizing;
-
+namespace potluck::tokenizing {
 namespace {
 
 struct Files {
@@ -112,6 +109,11 @@ Result<std::string> convert_gpt2(const Files& files, const Node& config) {
 }
 
 }  // namespace
+}  // namespace potluck::tokenizing
+
+namespace potluck {
+
+using namespace tokenizing;
 
 Result<Tokenizer> Tokenizer::open(const fs::path& path) {
   const auto files = TRY(find_files(path));

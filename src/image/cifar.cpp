@@ -1,5 +1,6 @@
 // Each record is a label, then 32 by 32 bytes of red, of green and of blue. CIFAR-100 has a coarse label before that.
 #include <ranges>
+
 #include "base/text.h"
 #include "base/wording.h"
 #include "image/limits.h"

@@ -1,5 +1,4 @@
 // GPT-2 (Radford et al., 2019).
-
 #include "spec/builder.h"
 
 namespace potluck {

@@ -1,5 +1,4 @@
 // Llama (Touvron et al., 2023): RMSNorm, rotary positions, SwiGLU and grouped queries.
-
 #include "spec/builder.h"
 
 namespace potluck {

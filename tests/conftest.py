@@ -74,3 +74,8 @@ def dist(tmp_path_factory):
     outside.run(ROOT / "pixiw", "run", "package", "--level", "1", "--out", folder)
     yield folder
     shutil.rmtree(folder)
+
+
+def pytest_xdist_auto_num_workers():
+    """Most tests wait for half of their time."""
+    return min(2 * len(os.sched_getaffinity(0)), 16)

@@ -30,7 +30,7 @@ def test_no_two_headers_define_one_name():
     names = Counter(
         (re.search(r"^namespace (\S+)", text, re.MULTILINE)[1], name)
         for text in map(Path.read_text, SOURCE.rglob("*.h"))
-        for name in re.findall(r"^(?:class|struct|enum class) (\w+) (?:final )?[:{]", text, re.MULTILINE)
+        for name in re.findall(r"^(?:class|struct|enum class|using) (\w+) (?:final )?[:{=]", text, re.MULTILINE)
     )
     assert [name for name, count in names.items() if count > 1] == []
 

@@ -73,6 +73,8 @@ Result<Descriptor> try_lock_folder(const fs::path& path);
 struct Home {
   fs::path data;
   fs::path cache;
+
+  fs::path owner_key() const { return data / "owner.key"; }
 };
 
 Result<Home> find_home();

@@ -15,6 +15,9 @@ std::optional<std::string> environment(const char* name);
 // `ChildProcess` can start it even after its file has been replaced.
 fs::path own_program();
 
+// To talk with a child. Neither end is inherited unless it is handed over.
+Result<std::pair<Descriptor, Descriptor>> make_socket_pair();
+
 // Within this process's affinity mask and control group.
 unsigned usable_cores();
 std::uint64_t usable_memory_bytes();

@@ -108,7 +108,7 @@ Result<HostOptions> HostingOptions::chosen(const std::string& proxy) const {
   const auto home = find_home();
   if (!home) return options;
   // Not the keys that it has replaced, which may have been stolen.
-  const auto file = home->data / "owner.key";
+  const auto file = home->owner_key();
   if (path_exists(file) || (!starters.empty() && operators.empty())) {
     options.operators.insert(TRY(SecretKey::load_or_create(file)).public_key<VolunteerKey>());
   }

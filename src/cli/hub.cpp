@@ -34,7 +34,7 @@ Result<fs::path> take_file(const HubFolder& folder, const CampaignFile& file, co
                        .manifest = setup.manifest,
                        .data = *setup.data.blobs,
                        .weights = std::bind_front(&Setup::weights, &setup),
-                       .owner_key = home.data / "owner.key",
+                       .owner_key = home.owner_key(),
                        .furnish = furnish,
                        .stop = stop});
 }

@@ -46,7 +46,7 @@ class KeyCommand final : public Command {
  private:
   Result<SecretKey> chosen_key(const Home& home) const {
     if (!owner_) return volunteer_key(home);
-    if (const auto file = home.data / "owner.key"; path_exists(file)) return SecretKey::load(file);
+    if (const auto file = home.owner_key(); path_exists(file)) return SecretKey::load(file);
     return fail(Cause::input, "this machine has no owner's key. Starting a hub makes one.");
   }
 

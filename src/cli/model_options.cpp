@@ -6,7 +6,10 @@
 namespace potluck {
 
 void ModelOptions::add_to(std::vector<Option>& options) {
-  options.push_back({.name = "DIR", .into = &name, .help = "A model folder, or a Hugging Face name", .required = true});
+  options.push_back({.name = "DIR",
+                     .into = &name,
+                     .help = "A model folder, a Hugging Face name or a campaign's link",
+                     .required = true});
   machine.add_to(options);
   proxy.add_to(options);
 }

@@ -21,7 +21,7 @@ class Operate final : public Command {
 
   Result<> run(const std::stop_token& stop) override {
     const auto link = TRY(link_.parse());
-    const auto file = TRY(find_home()).data / "owner.key";
+    const auto file = TRY(find_home()).owner_key();
     if (!path_exists(file))
       return fail(Cause::input,
                   "this machine has no owner's key. Bring the operator's with `potluck key import --owner`.");

@@ -15,7 +15,7 @@ constexpr std::size_t least_digits = 8;
 
 Result<VolunteerKey> Signer::find_key(std::string_view text) {
   std::string digits(trimmed(text));
-  for (char& c : digits) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  digits = ascii_lowered(digits);
   if (const auto whole = VolunteerKey::parse(digits)) return *whole;
   std::set<VolunteerKey> keys;
   if (digits.size() >= least_digits) {

@@ -23,7 +23,7 @@ class Publish final : public Command {
     const auto file = TRY(read_campaign_file(file_));
     const auto page = TRY(read_page(file));
     const auto home = TRY(find_home());
-    const auto owner = TRY(SecretKey::load_or_create(home.data / "owner.key"));
+    const auto owner = TRY(SecretKey::load_or_create(home.owner_key()));
     auto site = TRY(SiteClient::connect(TRY(parse_hub_url(hub_)), proxy, owner, stop));
     const auto setup = TRY(set_up(file, stop, proxy));
     TRY(check_openness(file, setup.manifest));

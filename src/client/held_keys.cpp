@@ -29,7 +29,7 @@ Result<fs::path> add_owner_key(const Home& home, const SecretKey& key) {
 }
 
 Result<fs::path> adopt_owner_key(const Home& home, const SecretKey& key) {
-  auto file = home.data / "owner.key";
+  auto file = home.owner_key();
   if (path_exists(file)) TRY(add_owner_key(home, TRY(SecretKey::load(file))));
   TRY(rename_durably(TRY(add_owner_key(home, key)), file));
   return file;

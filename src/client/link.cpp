@@ -30,7 +30,7 @@ Result<Link> Link::parse(std::string_view text, const std::string& proxy) {
   const auto rest = id.substr(std::min(id.find('/'), id.size()));
   id.resize(id.size() - rest.size());
   constexpr std::string_view releases = "/releases/";
-  for (char& c : id) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  id = ascii_lowered(id);
   const auto campaign = CampaignId::parse(id);
   if (!campaign) return fail(Cause::input, "the link must end in 64 hexadecimal digits. Copy the whole of it again.");
   return Link{.url = format_text("{}{}{}{}", url->without_path, url->path.substr(0, at), routes::campaigns, id),

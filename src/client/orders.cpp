@@ -60,13 +60,4 @@ Result<> accept_invitation(Remote& remote, const SecretKey& invitation, const Se
   return {};
 }
 
-Result<> accept_invite_option(const Link& link, std::string_view text, const std::stop_token& stop,
-                              const std::optional<SecretKey>& guest) {
-  if (text.empty()) return {};
-  const auto invitation = TRY(parse_invitation(text));
-  const auto key = guest ? *guest : TRY(volunteer_key(TRY(find_home())));
-  Remote remote(link, stop);
-  return accept_invitation(remote, invitation, key);
-}
-
 }  // namespace potluck

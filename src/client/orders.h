@@ -15,8 +15,4 @@ Result<SecretKey> parse_invitation(std::string_view text);
 
 Result<> accept_invitation(Remote& remote, const SecretKey& invitation, const SecretKey& key);
 
-// For what --invite says, which may be nothing. Without a `guest`, it is for this machine's volunteer key.
-Result<> accept_invite_option(const Link& link, std::string_view text, const std::stop_token& stop,
-                              const std::optional<SecretKey>& guest = {});
-
 }  // namespace potluck

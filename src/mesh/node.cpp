@@ -71,12 +71,10 @@ class RunningNode final : public Node {
   ~RunningNode() override { end_calls(); }
 
   Result<> launch() {
-    std::array<int, 2> ends{};
-    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-      return fail(Cause::failed, "cannot start potluck-mesh: {}", system_message(errno));
-    FrameSocket input(Descriptor{ends[0]}, clock_now() + start_time, {});
+    auto ends = TRY(make_socket_pair());
+    FrameSocket input(std::move(ends.first), clock_now() + start_time, {});
     // Only the child may keep its end, or its death would go unseen.
-    auto process = TRY([theirs = Descriptor(ends[1])] {
+    auto process = TRY([theirs = std::move(ends.second)] {
       return ChildProcess::start(
           {.command = {program()}, .descriptors = {{STDIN_FILENO, theirs.get()}, {STDOUT_FILENO, theirs.get()}}});
     }());

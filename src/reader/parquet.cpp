@@ -154,12 +154,7 @@ Result<std::unique_ptr<Rows>> open_parquet(const fs::path& file) {
                 "checkout run `./pixiw run build`.",
                 say_file(file), program.string());
   }
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    return fail(Cause::failed, "cannot start {}: {}", program.string(), system_message(errno));
-  }
-  Descriptor ours(ends[0]);
-  Descriptor theirs(ends[1]);
+  auto [ours, theirs] = TRY(make_socket_pair());
   const timeval patience{.tv_sec = limits::parquet_silence_seconds};
   ::setsockopt(ours.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
   auto child = TRY(ChildProcess::start({.command = {program.string()},

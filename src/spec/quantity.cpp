@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/format.h"
+#include "base/text.h"
 
 namespace potluck {
 namespace {
@@ -21,7 +22,7 @@ struct Quantity {
 };
 
 std::string lowered(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  text = ascii_lowered(text);
   return text;
 }
 

@@ -61,7 +61,7 @@ template <class Enum>
 SpeltValue read_value(const toml::node& node, Enum& into, Range /*range*/) {
   const auto names = names_of(into);
   std::string word(trimmed(node.value_or(std::string())));
-  for (char& c : word) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  word = ascii_lowered(word);
   const auto found = std::ranges::find(names, word);
   if (found == names.end()) return std::unexpected(say_choices(names));
   into = static_cast<Enum>(found - names.begin());

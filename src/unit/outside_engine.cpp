@@ -23,14 +23,6 @@ struct EndsMessage {
 
 }  // namespace
 
-Result<std::pair<Descriptor, Descriptor>> make_socket_pair() {
-  Ends ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    return fail(Cause::failed, "cannot start the engine: {}", system_message(errno));
-  }
-  return std::pair(Descriptor(ends[0]), Descriptor(ends[1]));
-}
-
 bool send_ends(int socket, int channel, int memory) {
   EndsMessage parcel;
   auto* header = CMSG_FIRSTHDR(&parcel.message);

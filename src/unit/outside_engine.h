@@ -17,8 +17,6 @@ inline constexpr std::string_view lacking_words = "this engine lacks ";
 inline constexpr std::string_view only_its_script =
     "this model's code is not in Potluck. Only a script from its owner, with `potluck.torch`, can run it.";
 
-Result<std::pair<Descriptor, Descriptor>> make_socket_pair();
-
 struct EngineEnds {
   Descriptor channel;
   Descriptor memory;

@@ -1,7 +1,6 @@
 #include "client/orders.h"
 
 #include "base/text.h"
-#include "client/held_keys.h"
 #include "protocol/routes.h"
 
 namespace potluck {

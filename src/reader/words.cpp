@@ -19,11 +19,6 @@ bool is_ascii(std::string_view text) {
   return std::ranges::all_of(text, [](char c) { return static_cast<unsigned char>(c) < 0x80; });
 }
 
-std::string lowered(std::string text) {
-  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return text;
-}
-
 std::string normalized(std::string_view text, const icu::Normalizer2* (*form)(UErrorCode&)) {
   UErrorCode status = U_ZERO_ERROR;
   const auto* normalizer = form(status);
@@ -58,7 +53,7 @@ std::string tidied(std::string_view text) {
 }
 
 std::string folded(std::string_view text) {
-  if (is_ascii(text)) return lowered(single_spaced(text));
+  if (is_ascii(text)) return ascii_lowered(single_spaced(text));
   return single_spaced(normalized(text, icu::Normalizer2::getNFKCCasefoldInstance));
 }
 
@@ -84,9 +79,9 @@ std::optional<std::size_t> ColumnNames::find(const std::string& name) const {
 }
 
 std::string kind_of_file(const std::filesystem::path& file) {
-  const auto last = lowered(file.extension().string());
+  const auto last = ascii_lowered(file.extension().string());
   const bool packed = last == ".gz" || last == ".gzip" || last == ".zst" || last == ".zstd";
-  return packed ? lowered(file.stem().extension().string()) : last;
+  return packed ? ascii_lowered(file.stem().extension().string()) : last;
 }
 
 std::string say_file(const std::filesystem::path& file) { return printable(file.string()); }

@@ -21,11 +21,6 @@ struct Quantity {
   std::string period;
 };
 
-std::string lowered(std::string text) {
-  text = ascii_lowered(text);
-  return text;
-}
-
 std::optional<double> seconds_in(const std::string& period) {
   static const std::map<std::string, double> periods{{"s", 1},
                                                      {"sec", 1},
@@ -41,7 +36,7 @@ std::optional<double> seconds_in(const std::string& period) {
                                                      {"day", 86'400},
                                                      {"week", 604'800},
                                                      {"year", 12 * month_seconds}};
-  auto word = lowered(period);
+  auto word = ascii_lowered(period);
   for (const std::string_view link : {"/", "per", "an", "a", "p"}) {
     if (!word.starts_with(link)) continue;
     const auto found = periods.find(word.substr(link.size()));
@@ -52,7 +47,7 @@ std::optional<double> seconds_in(const std::string& period) {
 
 // Moves the start of `rest` to the result, if it is this word in either case.
 std::string take_word(std::string& rest, std::string_view word) {
-  if (!lowered(rest).starts_with(word)) return {};
+  if (!ascii_lowered(rest).starts_with(word)) return {};
   auto taken = rest.substr(0, word.size());
   rest.erase(0, word.size());
   return taken;
@@ -81,10 +76,10 @@ std::optional<Quantity> split_quantity(std::string_view text) {
 
 // By the book `b` is a bit and `B` a byte. Where the case is likely to be careless, a guess could be eight times off.
 std::optional<double> bits_in_unit(const Quantity& quantity, double seconds) {
-  if (quantity.unit.size() > 1) return lowered(quantity.unit).starts_with("bit") ? 1 : 8;
+  if (quantity.unit.size() > 1) return ascii_lowered(quantity.unit).starts_with("bit") ? 1 : 8;
   if (quantity.unit == "B") return quantity.period == "PS" ? std::nullopt : std::optional(8);
-  if (lowered(quantity.period) == "ps") return 1;
-  const bool careless = quantity.prefix == lowered(quantity.prefix);
+  if (ascii_lowered(quantity.period) == "ps") return 1;
+  const bool careless = quantity.prefix == ascii_lowered(quantity.prefix);
   // Lines are sold in bits a second, and volumes in bytes.
   if (seconds == 1) return careless && quantity.prefix != "k" ? std::nullopt : std::optional(1);
   return careless ? std::optional(8) : std::nullopt;

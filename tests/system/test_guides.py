@@ -24,6 +24,7 @@ pytestmark = pytest.mark.xdist_group("packages")
 # With POTLUCK_WHOLE_WALKS=1, the campaigns run as long as the pages have them.
 WHOLE = bool(os.environ.get("POTLUCK_WHOLE_WALKS"))
 PATIENCE = 3600 if WHOLE else 600
+PASS_THROUGH = "--ignore-hosts . --set block_global=false"  # makes mitmproxy a plain SOCKS5 server
 
 
 def shortened(line, *settings):
@@ -137,9 +138,6 @@ def test_an_owner_fine_tunes_distilgpt2_behind_nginx_with_three_volunteers(place
     curve = json.loads((owner.home / "model/potluck.json").read_text())["curve"]
     print(curve)
     assert owning.unused == operating.unused == []
-
-
-PASS_THROUGH = "--ignore-hosts . --set block_global=false"
 
 
 def test_a_volunteer_installs_joins_sets_limits_leaves_and_returns(place, newcomer, dist):

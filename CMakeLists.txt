@@ -92,6 +92,11 @@ endforeach()
 configure_file(src/cli/examples.h.in generated/examples.h @ONLY)
 target_include_directories(cli PRIVATE ${CMAKE_BINARY_DIR}/generated)
 
+add_subdirectory(tests/fuzz EXCLUDE_FROM_ALL)
+if(POTLUCK_FUZZ)
+  return()
+endif()
+
 add_subdirectory(src/engine/torch EXCLUDE_FROM_ALL)
 add_executable(potluck-engine src/unit/engine_main.cpp)
 target_link_libraries(potluck-engine PRIVATE engine_torch unit)

@@ -12,7 +12,7 @@ include_directories(cpp)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*_test.cpp)
 add_executable(potluck-tests cpp/main.cpp ${sources})
 target_compile_options(potluck-tests PRIVATE -O0 -Wno-sign-compare)
-target_link_libraries(potluck-tests PRIVATE sim experts engine_cpu GTest::gtest GTest::gmock ${RAPIDCHECK})
+target_link_libraries(potluck-tests PRIVATE parsers sim experts engine_cpu GTest::gtest GTest::gmock ${RAPIDCHECK})
 
 add_executable(engine-probe cpp/engine_probe.cpp)
 target_link_libraries(engine-probe PRIVATE engine_torch weights)

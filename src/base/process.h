@@ -12,7 +12,11 @@ namespace potluck {
 
 // Nothing if the variable is unset or empty.
 std::optional<std::string> environment(const char* name);
+// `ChildProcess` can start it even after its file has been replaced.
 fs::path own_program();
+
+// To talk with a child. Neither end is inherited unless it is handed over.
+Result<std::pair<Descriptor, Descriptor>> make_socket_pair();
 
 // Within this process's affinity mask and control group.
 unsigned usable_cores();

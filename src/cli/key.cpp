@@ -1,8 +1,8 @@
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/command.h"
 #include "cli/input.h"
 #include "cli/output.h"
+#include "cli/shared_options.h"
 #include "client/held_keys.h"
 #include "server/hub_folder.h"
 
@@ -46,7 +46,7 @@ class KeyCommand final : public Command {
  private:
   Result<SecretKey> chosen_key(const Home& home) const {
     if (!owner_) return volunteer_key(home);
-    if (const auto file = home.data / "owner.key"; path_exists(file)) return SecretKey::load(file);
+    if (const auto file = home.owner_key(); path_exists(file)) return SecretKey::load(file);
     return fail(Cause::input, "this machine has no owner's key. Starting a hub makes one.");
   }
 
@@ -108,7 +108,7 @@ class KeyCommand final : public Command {
 
   std::string action_;
   std::string file_;
-  std::string folder_ = "potluck-hub";
+  std::string folder_ = usual_hub_folder;
   std::string campaign_;
   bool owner_ = false;
 };

@@ -23,7 +23,7 @@ class Publish final : public Command {
     const auto file = TRY(read_campaign_file(file_));
     const auto page = TRY(read_page(file));
     const auto home = TRY(find_home());
-    const auto owner = TRY(SecretKey::load_or_create(home.data / "owner.key"));
+    const auto owner = TRY(SecretKey::load_or_create(home.owner_key()));
     auto site = TRY(SiteClient::connect(TRY(parse_hub_url(hub_)), proxy, owner, stop));
     const auto setup = TRY(set_up(file, stop, proxy));
     TRY(check_openness(file, setup.manifest));
@@ -38,8 +38,7 @@ class Publish final : public Command {
     campaign = TRY(Campaign::from(campaign.manifest));
     const BundleFile bundle(home);
     TRY(write_campaign_bundle(bundle.path, campaign, *setup.data.blobs, weights.values()));
-    TRY(upload_bundle(site, draft, bundle.path,
-                      [shown = std::make_shared<StageProgress>()](double share) { shown->show("uploading", share); }));
+    TRY(bundle.upload(site, draft));
 
     auto first = founding_entry(Chain(campaign), weights_hash);
     first.sign(owner, campaign.id);

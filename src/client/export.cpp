@@ -7,12 +7,13 @@
 
 #include "ledger/details.h"
 #include "ledger/trail.h"
+#include "unit/evaluate.h"
 
 namespace potluck {
 namespace {
 
 // A busy campaign can prune a checkpoint between the ledger's download and its own.
-constexpr int max_tries = 4;
+constexpr int export_tries = 4;
 
 // Each point takes a request.
 constexpr std::size_t max_curve_points = 50;
@@ -91,8 +92,7 @@ Result<Provenance> export_model(Remote& remote, const fs::path& folder, ExportFo
                                 std::optional<std::uint64_t> release) {
   const auto campaign = TRY(remote.campaign());
 
-  std::optional<Tokenizer> tokenizer;
-  if (const auto& spec = campaign.manifest.data.encoding.tokenizer) tokenizer = TRY(load_tokenizer(remote, *spec));
+  const auto tokenizer = TRY(tokenizer_of(campaign.manifest, remote));
   TRY(check_export(campaign, tokenizer, format));
   TRY(claim_model_folder(folder));
   Chain chain(campaign);
@@ -117,7 +117,7 @@ Result<Provenance> export_model(Remote& remote, const fs::path& folder, ExportFo
     return {};
   };
   auto fetched = fetch();
-  for (int tries = 1; !fetched && fetched.error().cause == Cause::missing && tries < max_tries; ++tries)
+  for (int tries = 1; !fetched && fetched.error().cause == Cause::missing && tries < export_tries; ++tries)
     fetched = fetch();
   TRY(fetched);
 

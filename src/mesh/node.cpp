@@ -22,7 +22,7 @@ namespace {
 
 constexpr Duration start_time = std::chrono::seconds(30);
 constexpr Duration restart_time = std::chrono::seconds(5);
-constexpr Duration local_time = std::chrono::seconds(10);
+constexpr Duration local_call_time = std::chrono::seconds(10);
 constexpr Duration lookup_time = std::chrono::seconds(60);
 constexpr Duration serving_time = std::chrono::hours(1);
 constexpr Duration accept_time{100};
@@ -71,12 +71,10 @@ class RunningNode final : public Node {
   ~RunningNode() override { end_calls(); }
 
   Result<> launch() {
-    std::array<int, 2> ends{};
-    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-      return fail(Cause::failed, "cannot start potluck-mesh: {}", system_message(errno));
-    FrameSocket input(Descriptor{ends[0]}, clock_now() + start_time, {});
+    auto ends = TRY(make_socket_pair());
+    FrameSocket input(std::move(ends.first), clock_now() + start_time, {});
     // Only the child may keep its end, or its death would go unseen.
-    auto process = TRY([theirs = Descriptor(ends[1])] {
+    auto process = TRY([theirs = std::move(ends.second)] {
       return ChildProcess::start(
           {.command = {program()}, .descriptors = {{STDIN_FILENO, theirs.get()}, {STDOUT_FILENO, theirs.get()}}});
     }());
@@ -148,7 +146,7 @@ class RunningNode final : public Node {
     return dropped_.contains(key);
   }
 
-  Result<Answer> ask(const Json& header, Duration patience = local_time, const std::stop_token& stop = {},
+  Result<Answer> ask(const Json& header, Duration patience = local_call_time, const std::stop_token& stop = {},
                      ByteView body = {}, std::uint64_t max_bytes = 0) const {
     const auto running = child();
     FrameSocket socket(TRY(connect_to(running->socket, running->process.id())), clock_now() + patience, stop);

@@ -9,10 +9,7 @@
 #include "tokenizer/encoder.h"
 #include "tokenizer/settings.h"
 
-namespace potluck {
-
-using namespace tokenizing;
-
+namespace potluck::tokenizing {
 namespace {
 
 // As a file of it would read. JSON has a bare CR only between values.
@@ -22,6 +19,11 @@ void tidy_json(std::string& json) {
 }
 
 }  // namespace
+}  // namespace potluck::tokenizing
+
+namespace potluck {
+
+using namespace tokenizing;
 
 Result<Tokenizer> Tokenizer::assemble(std::string json, std::span<const Node> configs, std::string_view name) {
   const auto file = TRY(Node::parse(json, name));
@@ -83,7 +85,11 @@ Result<Tokens> Tokenizer::encode_at(Place place, std::string_view text, std::str
 }
 
 Result<Tokens> Tokenizer::encode(std::string_view text, std::string_view name) const {
-  return encode_at(Place::start, text, name, 1);
+  return encode_start(text, name, 1);
+}
+
+Result<Tokens> Tokenizer::encode_start(std::string_view text, std::string_view name, std::uint64_t first_line) const {
+  return encode_at(Place::start, text, name, first_line);
 }
 
 Result<Tokens> Tokenizer::encode_rest(std::string_view text, std::string_view name, std::uint64_t first_line) const {

@@ -74,13 +74,13 @@ class Volunteer {
   // The campaign must outlive it. `seed` is new at each start.
   Volunteer(const Campaign& campaign, Identity identity, std::uint64_t seed);
 
-  // What an earlier run left. Yields how many of the entries are good.
+  // What an earlier run left, in one call or a page at a time. Yields how many entries have been good so far.
   std::size_t restore(std::span<const Entry> entries, std::optional<BlobHash> held);
 
   void handle_reply(const Result<Bytes>& body, Time now);
   void handle_entries(const Result<Bytes>& page, Time now);
   void handle_moved(const Result<>& outcome, std::optional<BlobHash> held, Time now);
-  void handle_computed(const Result<UnitResult>& result, Time now);
+  void handle_computed(Result<UnitResult> result, Time now);
   void handle_scored(const Tally& tally);
   void handle_examined(const Finding& finding, Time now);
   void handle_submitted(const Result<Bytes>& body, Time now);

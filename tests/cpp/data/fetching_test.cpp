@@ -2,12 +2,13 @@
 #include <ranges>
 #include <set>
 
+#include "base/shuffle.h"
 #include "client/shard_shelf.h"
 #include "data/walk.h"
 #include "expect.h"
 #include "hub/slots.h"
 
-namespace potluck {
+namespace potluck::fetching_test {
 namespace {
 
 constexpr std::uint64_t sample_bytes = 130;
@@ -123,4 +124,4 @@ TEST(Fetching, TheShelfDropsWhatWasUsedLongestAgoAlsoAfterARestart) {
 }
 
 }  // namespace
-}  // namespace potluck
+}  // namespace potluck::fetching_test

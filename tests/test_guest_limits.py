@@ -53,6 +53,7 @@ def test_a_flag_wins_over_the_config_file_and_that_over_the_default(place):
         ('device = "cuda:0,cuda"', "different ones"),
         ('priority = "high"', "low or normal"),
         ("[limits]", "is a table"),
+        ("[$limits]", "limits.toml:2: "),
         ("name = “Ada”", "straight quotes"),
         ("format = 2", "needs a newer Potluck"),
         ("#" * 20_000, "over the limit"),

@@ -1,7 +1,5 @@
 #include "cli/config_file.h"
 
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <sstream>
 
@@ -9,6 +7,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "base/wording.h"
+#include "spec/toml.h"
 
 namespace potluck {
 namespace {

@@ -1,12 +1,11 @@
 // Reads the TOML of a campaign file. Every mistake is reported with its line and what would be valid.
-#include <toml++/toml.h>
-
 #include <ranges>
 
 #include "base/text.h"
 #include "base/wording.h"
 #include "spec/model_keys.h"
 #include "spec/privacy_keys.h"
+#include "spec/toml.h"
 #include "spec/toml_values.h"
 #include "spec/training_keys.h"
 

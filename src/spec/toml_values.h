@@ -1,8 +1,6 @@
 // Reads each type of value in a campaign file. Only campaign_toml.cpp includes it, as toml++ is slow to compile.
 #pragma once
 
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -10,6 +8,7 @@
 #include "base/wording.h"
 #include "spec/model.h"
 #include "spec/quantity.h"
+#include "spec/toml.h"
 
 namespace potluck {
 

@@ -33,6 +33,18 @@ TEST(CampaignFile, EachMistakeNamesTheFileTheLineAndWhatIsValid) {
   for (const auto& [text, message] : mistakes) EXPECT_THAT(error_of(manifest_of(text)), HasSubstr(message));
 }
 
+TEST(CampaignFile, AHeadingThatStartsWithASignIsAnErrorAtItsLine) {
+  for (const auto* text : {"[>odel]", "[[$]]", "[.model]"}) {
+    EXPECT_THAT(error_of(parse_campaign_file(text, "c.toml")), HasSubstr("c.toml:1: "));
+  }
+}
+
+TEST(CampaignFile, AnAccentOutsideQuotesIsAnErrorAtItsLine) {
+  for (const auto* text : {"name = é", "é = 1", "name = 1 я", "name = の"}) {
+    EXPECT_THAT(error_of(parse_campaign_file(text, "c.toml")), HasSubstr("c.toml:1: "));
+  }
+}
+
 TEST(CampaignFile, ALargeCrowdGetsShortUnitsUnlessTheirLengthIsSet) {
   const auto recipe_of = [](const std::string& keys) {
     return must(manifest_of("[training]\npace = \"fixed\"\n" + keys)).training;

@@ -83,6 +83,7 @@ class Reader {
       if (!json.is_boolean()) return " is not true or false";
     } else {
       if (std::is_unsigned_v<T> ? !json.is_number_unsigned() : !json.is_number()) return " is not a valid number";
+      if (std::is_integral_v<T> && !json.is_number_integer()) return " is not a whole number";
       const Range fits(std::numeric_limits<T>::lowest(), std::numeric_limits<T>::max());
       if (!range.holds(json.get<double>()) || !fits.holds(json.get<double>())) return " is out of range";
     }

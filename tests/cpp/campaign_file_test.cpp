@@ -87,6 +87,16 @@ TEST(Manifest, ANewerOneNamesItsVersionWhateverElseHasChanged) {
   }
 }
 
+TEST(Manifest, ATensorsSideIsAWholeNumber) {
+  auto manifest = tiny_manifest(1, 1);
+  manifest.model.tensors = {{.name = "a", .shape = {77}}};
+  const auto text = must(Campaign::from(manifest)).manifest_text;
+  for (const auto* side : {"[3.5]", "[9223372036854775808.0]", "[-9223372036854775809]"}) {
+    EXPECT_THAT(error_of(Campaign::parse(std::string(text).replace(text.find("[77]"), 4, side))),
+                HasSubstr("shape is not a whole number"));
+  }
+}
+
 TEST(Manifest, AnythingThatThisVersionCannotHonourIsRefused) {
   const auto text = must(Campaign::from(tiny_manifest(1, 1))).manifest_text;
   const auto with = [&](std::string_view from, std::string_view to) {

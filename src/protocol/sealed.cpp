@@ -50,7 +50,8 @@ std::optional<SealedResponse> SealedResponse::open(const SecretKey& key, const H
   if (text_of(reader.take(response_magic.size())) != response_magic || reader.read<SealedCall::Tag>() != call.tag) {
     return std::nullopt;
   }
-  return SealedResponse{.status = reader.read<std::uint32_t>(), .body = copy_of(reader.rest())};
+  SealedResponse response{.status = reader.read<std::uint32_t>(), .body = copy_of(reader.rest())};
+  return reader.ok() ? std::optional(std::move(response)) : std::nullopt;
 }
 
 Result<Holders> holders_of(const CampaignId& campaign, std::optional<OwnerKey> owner, std::span<const Entry> terms) {

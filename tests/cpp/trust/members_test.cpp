@@ -121,5 +121,13 @@ TEST(Sealing, OnlyTheTwoEndsCanReadAndNoResponseServesTwice) {
   EXPECT_FALSE(SealedResponse::open(test_key(10), hub, {.caller = call.caller, .tag = {{2}}}, response));
 }
 
+TEST(Sealing, AResponseThatEndsWithinItsStatusIsRefused) {
+  const SealedCall call{.caller = key_of(10)};
+  const auto hub = hub_key().public_key<HubKey>();
+  auto plain = must(test_key(10).unseal(hub.bytes, SealedResponse().seal(hub_key(), call)));
+  plain.pop_back();
+  EXPECT_FALSE(SealedResponse::open(test_key(10), hub, call, must(hub_key().seal(call.caller.bytes, plain))));
+}
+
 }  // namespace
 }  // namespace potluck::members_test

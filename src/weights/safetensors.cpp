@@ -61,6 +61,12 @@ Result<Listing> listing_of(const std::string& name, const Json& json, std::uint6
     return fail(Cause::input, "{} is {} {}, which does not take the {} bytes that it is given", shown(name), type->name,
                 entry.shape, end - begin);
   }
+  // An empty tensor has no bytes to bound its other sides.
+  double extent = 1;
+  for (const auto side : entry.shape) extent *= std::max(static_cast<double>(side), 1.0);
+  if (begin == end && extent > limits::parameters) {
+    return fail(Cause::input, "{} is empty, and yet has the huge sides {}", shown(name), entry.shape);
+  }
   return Listing{
       .type = type, .shape = {entry.shape.begin(), entry.shape.end()}, .begin = start + begin, .end = start + end};
 }

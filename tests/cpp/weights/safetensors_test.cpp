@@ -115,6 +115,14 @@ TEST(Safetensors, AHeaderThatLiesIsRefusedWithItsLie) {
   }
 }
 
+TEST(Safetensors, AnEmptyTensorCannotHaveHugeSides) {
+  const Scratch scratch;
+  for (const auto* shape : {"9223372036854775807,0", "0,18446744073709551615", "0,4000000,4000000"}) {
+    const auto path = scratch.write("a", file_of("{" + entry("a", "U8", shape, "0,0") + "}", ""));
+    EXPECT_THAT(error_of(SafetensorsFile::open(path)), HasSubstr("a is empty, and yet has the huge sides"));
+  }
+}
+
 TEST(Safetensors, AGarbledFileIsRefusedOrReadsWithinItself) {
   const Scratch scratch;
   const auto whole =

@@ -16,10 +16,10 @@ from tools.lint_cpp import BUILD, ROOT, cmake_setting, library_flags, output_of
 
 FOLDER = BUILD / "fuzz"
 PROGRAM = FOLDER / "potluck-fuzz"
-SANITIZERS = ("-fsanitize=fuzzer-no-link,address,undefined", "-fno-sanitize-recover=all", "-D_GLIBCXX_ASSERTIONS")
 LIMITS = ("-max_len=16384", "-timeout=25", "-rss_limit_mb=2048", "-malloc_limit_mb=512")
 # Without llvm-symbolizer, addr2line names the lines of a stack.
 REPORTS = {"ASAN_OPTIONS": "allow_addr2line=1", "UBSAN_OPTIONS": "allow_addr2line=1:print_stacktrace=1"}
+REPORT_CHARACTERS = 20_000
 MEMORY_DISK = Path("/dev/shm")
 
 
@@ -28,11 +28,12 @@ def build() -> None:
     gcc = cmake_setting("CMAKE_CXX_COMPILER")
     prefix = Path(gcc).parent.parent
     cmake = prefix / "bin" / "cmake"
-    flags = ("--no-default-config", *library_flags(gcc), "-isystem", f"{prefix}/include", "-O1", "-gline-tables-only")
+    flags = ("--no-default-config", *library_flags(gcc), "-isystem", f"{prefix}/include")
     settings = {
         "POTLUCK_FUZZ": "ON",
+        "POTLUCK_SANITIZERS": "fuzzer-no-link,address,undefined",
         "CMAKE_CXX_COMPILER": "clang++-22",
-        "CMAKE_CXX_FLAGS": shlex.join((*flags, *SANITIZERS)),
+        "CMAKE_CXX_FLAGS": shlex.join(flags),
         "CMAKE_EXE_LINKER_FLAGS": shlex.join(
             (f"--ld-path={prefix}/bin/mold", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib")
         ),
@@ -64,7 +65,8 @@ def fuzz(target: str, seconds: int, scratch: str) -> bool:
     executions, edges = int(last(r"number_of_executed_units: (\d+)", log)), int(last(r" cov: (\d+)", log))
     print(f"{target:<12} {executions:>10,} executions {edges:>7,} edges covered", flush=True)
     if status != 0:
-        print(re.split(r"(?m)^#\d+\t.*\n", log)[-1][-6000:])
+        # What follows the last line of progress, without the input's bytes.
+        print(re.split(r"(?m)^#\d+\t.*\n", log)[-1].partition("\nMS: ")[0][-REPORT_CHARACTERS:])
         found = re.findall(r"Test unit written to (.+)", log)
         print(f"The log is {log_file}.", *(f"Try again with: {shlex.join([*command, each])}" for each in found))
     return status == 0

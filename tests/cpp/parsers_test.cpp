@@ -1,10 +1,12 @@
 // The fuzz targets, on their seeds and on mutants that are the same in every run.
 #include <gtest/gtest.h>
 
-#include "fuzz/parser.h"
+#include "../fuzz/parser.h"
 
-namespace potluck::fuzz {
+namespace potluck::parsers_test {
 namespace {
+
+using namespace fuzz;
 
 constexpr int mutants_of_each_parser = 400;
 constexpr int most_edits = 3;
@@ -39,4 +41,4 @@ INSTANTIATE_TEST_SUITE_P(Each, Parsers, testing::ValuesIn(parsers().begin(), par
                          [](const auto& each) { return std::string(each.param->name); });
 
 }  // namespace
-}  // namespace potluck::fuzz
+}  // namespace potluck::parsers_test

@@ -2,7 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
 add_library(parsers STATIC ${sources})
-target_include_directories(parsers INTERFACE .. PRIVATE ${CMAKE_BINARY_DIR}/generated)
+target_include_directories(parsers PRIVATE ${CMAKE_BINARY_DIR}/generated)
 
 if(NOT POTLUCK_FUZZ)
   target_compile_options(parsers PRIVATE -O0)

@@ -40,6 +40,7 @@ layer = [{ kind = "embedding", name = "words", width = 8 }, { kind = "positions"
 )";
 
 constexpr std::string_view local_toml = R"(
+name = "clínica の"
 model = { family = "mlp", task = "regress" }
 data = { source = "local", schema = ["a.csv"], label = "y" }
 privacy = { members = 3 }
@@ -82,7 +83,7 @@ Result<> read_campaign_toml(ByteView bytes) {
 
 Seeds campaign_seeds() {
   Seeds seeds;
-  for (const auto& [name, text] : examples) seeds.push_back(copy_of(bytes_of(text)));
+  for (const auto& [name, text] : example_files) seeds.push_back(copy_of(bytes_of(text)));
   for (const auto text : {small_toml, hosted_toml, attention_toml, local_toml})
     seeds.push_back(copy_of(bytes_of(text)));
   return seeds;

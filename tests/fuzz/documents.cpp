@@ -1,5 +1,4 @@
-// Texts and conversations, in plain text, JSON, JSON Lines or a CSV's column. An input is the file's kind, and the
-// file.
+// Texts and conversations, in plain text, JSON, JSON Lines or CSV. An input is the file's kind, and the file.
 #include "reader/documents.h"
 
 #include "base/text.h"

@@ -1,7 +1,6 @@
-// potluck-fuzz                        lists the targets
+// potluck-fuzz                          lists the targets
 // potluck-fuzz --TARGET --seeds FOLDER  writes a target's seeds
-// potluck-fuzz --TARGET ...             fuzzes it, with libFuzzer's flags and folders, or tries the files that are
-// named
+// potluck-fuzz --TARGET ...             takes libFuzzer's flags, and folders to fuzz from or files to try
 #include <cstdio>
 #include <cstdlib>
 

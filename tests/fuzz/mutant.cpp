@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 
 #include "parser.h"
 
@@ -8,31 +7,11 @@ namespace {
 
 constexpr std::size_t longest_edit_bytes = 64;
 
-constexpr auto edge_numbers = std::to_array<std::string_view>({"0",
-                                                               "1",
-                                                               "2",
-                                                               "3",
-                                                               "-1",
-                                                               "0.5",
-                                                               "64",
-                                                               "255",
-                                                               "256",
-                                                               "1024",
-                                                               "32768",
-                                                               "65536",
-                                                               "1048576",
-                                                               "2147483647",
-                                                               "2147483648",
-                                                               "4294967295",
-                                                               "4294967296",
-                                                               "9223372036854775807",
-                                                               "9223372036854775808",
-                                                               "-9223372036854775808",
-                                                               "18446744073709551615",
-                                                               "1e30",
-                                                               "1e308",
-                                                               "1e-320"});
+constexpr std::string_view edge_numbers =
+    "0 1 2 3 -1 0.5 64 255 256 1024 32768 65536 1048576 2147483647 2147483648 4294967295 4294967296 1e30 1e308 1e-320 "
+    "9223372036854775807 9223372036854775808 9223372036854775808.0 -9223372036854775808 18446744073709551615";
 
+bool is_no_space(char c) { return c != ' '; }
 bool in_number(char c) { return c >= '0' && c <= '9'; }
 bool in_word(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 
@@ -76,7 +55,7 @@ Bytes mutant_of(ByteView bytes, Random& random) {
     }
     default: {
       const auto number = any_run(text, in_number, random);
-      return replacing(number, edge_numbers.at(random.below(edge_numbers.size())));
+      return replacing(number, any_run(edge_numbers, is_no_space, random));
     }
   }
 }

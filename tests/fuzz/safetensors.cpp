@@ -1,5 +1,4 @@
-// A safetensors file. An input is its header and its data; the header's length is mended, unless there is only one
-// part.
+// A safetensors file. An input is the whole file, or its header and its data, before which the header's length is put.
 #include "weights/safetensors.h"
 
 #include "inputs.h"

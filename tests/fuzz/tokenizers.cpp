@@ -1,5 +1,4 @@
-// A tokenizer's folder. An input is a text to encode, and then each of `tokenizer_files`, of which an empty one is
-// absent.
+// A tokenizer's folder. An input is a text to encode, and then each of `tokenizer_files`. An empty one is absent.
 #include "inputs.h"
 #include "tokenizer/tokenizer.h"
 

@@ -12,7 +12,7 @@ include_directories(cpp)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*_test.cpp)
 add_executable(potluck-tests cpp/main.cpp ${sources})
 target_compile_options(potluck-tests PRIVATE -O0 -Wno-sign-compare)
-target_link_libraries(potluck-tests PRIVATE sim experts engine_cpu GTest::gtest GTest::gmock ${RAPIDCHECK})
+target_link_libraries(potluck-tests PRIVATE parsers sim experts engine_cpu GTest::gtest GTest::gmock ${RAPIDCHECK})
 if(POTLUCK_SANITIZERS)
   # Beside the plain build's programs, which the tests start.
   cmake_path(GET CMAKE_BINARY_DIR FILENAME name)

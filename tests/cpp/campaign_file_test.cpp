@@ -33,6 +33,18 @@ TEST(CampaignFile, EachMistakeNamesTheFileTheLineAndWhatIsValid) {
   for (const auto& [text, message] : mistakes) EXPECT_THAT(error_of(manifest_of(text)), HasSubstr(message));
 }
 
+TEST(CampaignFile, AHeadingThatStartsWithASignIsAnErrorAtItsLine) {
+  for (const auto* text : {"[>odel]", "[[$]]", "[.model]"}) {
+    EXPECT_THAT(error_of(parse_campaign_file(text, "c.toml")), HasSubstr("c.toml:1: "));
+  }
+}
+
+TEST(CampaignFile, AnAccentOutsideQuotesIsAnErrorAtItsLine) {
+  for (const auto* text : {"name = é", "é = 1", "name = 1 я", "name = の"}) {
+    EXPECT_THAT(error_of(parse_campaign_file(text, "c.toml")), HasSubstr("c.toml:1: "));
+  }
+}
+
 TEST(CampaignFile, ALargeCrowdGetsShortUnitsUnlessTheirLengthIsSet) {
   const auto recipe_of = [](const std::string& keys) {
     return must(manifest_of("[training]\npace = \"fixed\"\n" + keys)).training;
@@ -72,6 +84,16 @@ TEST(Manifest, ANewerOneNamesItsVersionWhateverElseHasChanged) {
   EXPECT_GT(parse_version("0.10.0"), parse_version("0.9.11"));
   for (const std::string bad : {"7", R"("")", R"("7.1")", R"("7.1.0.0")", R"("7..0")", R"("7.1.x")", R"("-7.1.0")"}) {
     EXPECT_THAT(error_of(Campaign::parse(R"({"needs":)" + bad + "}")), HasSubstr("needs is not a version"));
+  }
+}
+
+TEST(Manifest, ATensorsSideIsAWholeNumber) {
+  auto manifest = tiny_manifest(1, 1);
+  manifest.model.tensors = {{.name = "a", .shape = {77}}};
+  const auto text = must(Campaign::from(manifest)).manifest_text;
+  for (const auto* side : {"[3.5]", "[9223372036854775808.0]", "[-9223372036854775809]"}) {
+    EXPECT_THAT(error_of(Campaign::parse(std::string(text).replace(text.find("[77]"), 4, side))),
+                HasSubstr("shape is not a whole number"));
   }
 }
 

@@ -31,7 +31,7 @@ Result<> read_safetensors(ByteView input) {
   for (const auto& [name, tensor] : file.tensors()) {
     require(std::ranges::all_of(tensor.shape, [](std::int64_t side) { return side >= 0; }), "no side is negative");
     require(count_values(tensor.shape) <= bytes.size(), "a file has the bytes for its values");
-    tensors.emplace_back(name, tensor.shape, [&] { return values_in(file, name); });
+    tensors.emplace_back(name, tensor.shape, std::bind_front(values_in, std::cref(file), name));
   }
   required(write_safetensors(folder / "second.safetensors", tensors), "the tensors are written back");
   const auto again = required(SafetensorsFile::open(folder / "second.safetensors"), "what is written back parses");

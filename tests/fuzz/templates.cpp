@@ -51,21 +51,27 @@ Result<> read_template(ByteView bytes) {
   return {};
 }
 
+constexpr std::string_view turns_template =
+    "{%- for m in messages if m.role != 'tool' -%}{# a note #}\n  {{ loop.index0 ~ m.role | upper }}: "
+    "{{ m.content.strip() | replace('x', 'y') }}{% if loop.last %}<|im_end|>{% else %}{{ eos_token }}"
+    "{% endif %}{% endfor %}";
+
+constexpr std::string_view loop_template =
+    "{% set n = namespace(a=1) %}{% for i in range(1, 9, 2) %}{% if i == 3 %}{% continue %}{% elif i > 5 %}"
+    "{% break %}{% endif %}{% set n.a = n.a + i %}{{ loop.previtem }}{% else %}none{% endfor %}";
+
 Seeds template_seeds() {
   const auto usual = required(ChatFormat::of(chat_tokenizer()), "a tokenizer for chat has a format").tokenizer();
   Seeds seeds;
   for (const std::string_view source : std::initializer_list<std::string_view>{
            usual.chat_template(),
-           "{%- for m in messages if m.role != 'tool' -%}{# a note #}\n  {{ loop.index0 ~ m.role | upper }}: "
-           "{{ m.content.strip() | replace('x', 'y') }}{% if loop.last %}<|im_end|>{% else %}{{ eos_token }}"
-           "{% endif %}{% endfor %}",
+           turns_template,
            "{{ -7 // 2 }} {{ 7 % 3 - 1 }} {{ 'ab' * 2 }} {{ 'héllo'[1:-1] }} {{ [1, 2, 3][-9:9:2] | join('+') }}",
            R"({{ 'b' not in 'abc' or 2 in (1, 2) }} {{ 4 is divisibleby 2 }} {{ '\u00e9\n' | title if 1 < 2 else 0 }})",
            "{{ 'a<b'.split('<', 1)[-1] | length }} {{ 'ab'.startswith(('x', 'a')) }} {{ x | default('d') | trim }}",
            "{{ messages | selectattr('role', 'equalto', 'user') | map(attribute='content') | list | first }}",
            "{{ {'a': [1, none, true], 'b': {}} | tojson(indent=1) }}{% for k, v in {'a': 1}.items() %}{% endfor %}",
-           "{% set n = namespace(a=1) %}{% for i in range(1, 9, 2) %}{% if i == 3 %}{% continue %}{% elif i > 5 %}"
-           "{% break %}{% endif %}{% set n.a = n.a + i %}{{ loop.previtem }}{% else %}none{% endfor %}",
+           loop_template,
            "{% macro m(a, b='!') %}{{ a }}{{ b }}{% endmacro %}{% set s %}{{ m(1, b=2) }}{% endset %}{{ s | length }}",
        }) {
     seeds.push_back(copy_of(bytes_of(source)));

@@ -80,8 +80,8 @@ Result<Bytes> ExpertServer::handle(ByteView body, const std::stop_token& stop) {
   std::unique_lock engine(engine_mutex_);
   while (!own.answer) run(take_waiting(), stop);
   engine.unlock();
-  auto answer = *std::move(own.answer);
-  if (!answer || all_finite(*answer)) return answer;
+  auto& answer = *own.answer;
+  if (!answer || all_finite(*answer)) return std::move(answer);
   return fail(Cause::failed, "these values give results that are not finite");
 }
 

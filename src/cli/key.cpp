@@ -46,8 +46,9 @@ class KeyCommand final : public Command {
  private:
   Result<SecretKey> chosen_key(const Home& home) const {
     if (!owner_) return volunteer_key(home);
-    if (const auto file = home.owner_key(); path_exists(file)) return SecretKey::load(file);
-    return fail(Cause::input, "this machine has no owner's key. Starting a hub makes one.");
+    // An operator needs a new owner's key before that owner has started anything.
+    if (action_ == "show" || path_exists(home.owner_key())) return SecretKey::load_or_create(home.owner_key());
+    return fail(Cause::input, "this machine has no owner's key. `potluck key show --owner` makes one.");
   }
 
   Result<> import_key(const Home& home, const std::stop_token& stop) const {

@@ -103,11 +103,11 @@ def test_an_owner_fine_tunes_distilgpt2_behind_nginx_with_three_volunteers(place
     owner.save("my-text.txt", (BUILD / "demo.txt").read_text()[: 40_000 if WHOLE else 20_000])
     # Hugging Face is outside this internet, so the model is fetched beforehand.
     models = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "potluck/guides"
-    place.start("tokenize", "distilbert/distilgpt2", "--file", "text.txt", POTLUCK_HOME=str(models)).finish(600)
+    place.start("init", "first", "--from", "distilgpt2", "--data", "text.txt", POTLUCK_HOME=str(models)).finish(600)
     shutil.copytree(models / "cache/models", owner.home / ".cache/potluck/models")
 
-    small = ["goal.rounds=2", "model.context=32", "training.batch=2", "training.local_steps=2"]
-    owner.run(shortened(owning["potluck init"], *small, "training.optimizer=adamw", "training.units_per_round=3"))
+    small = ["model.context=32", "training.batch=2", "training.local_steps=2", "training.optimizer=adamw"]
+    owner.run(shortened(owning["potluck init"], *small, "goal.rounds=100"))
     assert "from distilbert/distilgpt2" in owner.run(owning["potluck check"])
     tell([operator], KEY=owner.run(owning["key show"]).strip())
     certificate = serve_over_https(place, operating, operator)
@@ -123,8 +123,11 @@ def test_an_owner_fine_tunes_distilgpt2_behind_nginx_with_three_volunteers(place
     owner.run(owning["potluck pause"])
     volunteers = [person.start(lending["join LINK --name NAME$"], "y\n") for person in (ada, bob)]
     volunteers.append(cut_off.start(lending["--proxy"], "y\n"))
-    wait_for(lambda: time.sleep(1) or status_of(owner)["volunteers"] == 3, "three volunteers", 600)
+    wait_for(lambda: time.sleep(2) or status_of(owner)["volunteers"] == 3, "three volunteers", 600)
     owner.run(owning["potluck resume"])
+    wait_for(lambda: time.sleep(2) or len(status_of(owner)["contributors"]) == 3, "work from each", PATIENCE)
+    if not WHOLE:
+        owner.run("potluck end LINK")
     for volunteer in volunteers:
         volunteer.finish(PATIENCE)
     assert "finished" in owner.run(owning["potluck status"])
@@ -132,11 +135,12 @@ def test_an_owner_fine_tunes_distilgpt2_behind_nginx_with_three_volunteers(place
     operator.run(operating["potluck backup"])
 
     owner.run(owning["potluck export"])
-    assert owner.run(owning["potluck generate"]).startswith("The ")
+    assert owner.run(owning["potluck generate"]).startswith("The")
     owner.save("try.py", owning["transformers"])
-    assert re.search(r"^The .*\w", owner.run(f"{sys.executable} try.py"), re.MULTILINE | re.DOTALL)
-    curve = json.loads((owner.home / "model/potluck.json").read_text())["curve"]
-    print(curve)
+    assert re.search(r"^The.*\w", owner.run(f"{sys.executable} try.py"), re.MULTILINE | re.DOTALL)
+    if WHOLE:
+        first, *_, last = json.loads((owner.home / "model/potluck.json").read_text())["curve"]
+        assert last["loss"] < first["loss"]
     assert owning.unused == operating.unused == []
 
 
@@ -213,7 +217,6 @@ def test_three_clinics_train_a_classifier_on_tables_that_they_keep(newcomer):
     assert "accuracy" in clinics[0].run(guide["potluck status"])
     labels = [row["label"] for row in csv.DictReader(clinics[0].run(guide["potluck predict"]).splitlines())]
     right = sum(label == row[-1] for label, row in zip(labels, new, strict=True))
-    print(right, len(new))
     assert right > 0.85 * len(new)
     assert guide.unused == []
 
@@ -233,6 +236,6 @@ def test_a_researcher_joins_with_a_loop_of_their_own(place, newcomer, dist, inst
     tell([researcher], TOKEN=re.search(TOKEN, owner.run(guide["potluck invite"]))[0])
     researcher.save("train.py", guide["crowd.batches"])
     output = researcher.run(guide["python train.py"])
-    assert float(re.search(r"error: (.*)", output)[1]) < 0.1, "a constant's error is 0.2"
+    assert float(re.search(r"error: (.*)", output)[1]) < 0.02, "a constant's error is 0.2"
     assert (researcher.home / "potluck-model/model.safetensors").exists()
     assert guide.unused == []

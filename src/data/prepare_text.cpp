@@ -125,8 +125,9 @@ Result<> cut_text(const Preparation& job, Cutting& cutting) {
   if (trained < window || ((tested || job.holdout() > 0) && held < window)) {
     return job.file.blame(tested && trained >= window ? "data.test" : "data.train",
                           format_text("the text is too short: it gives {} to train on and {} to hold out, and each "
-                                      "part needs {}. Add text, or lower `context`.",
-                                      say_count(trained, "token"), say_count(held), say_count(window)));
+                                      "part needs {}. Add text, {}or lower `context`.",
+                                      say_count(trained, "token"), say_count(held), say_count(window),
+                                      !tested && trained >= 2 * window ? "raise `holdout`, " : ""));
   }
   SpoolReader train(cutting.train);
   SpoolReader test(cutting.test);

@@ -123,6 +123,7 @@ Result<Bytes> Aggregator::Work::packed_sum(const SumCall& call, const std::stop_
   return sum(hops, call, stop).transform([](const auto& total) { return pack_sum(total); });
 }
 
+// NOLINTBEGIN(misc-no-recursion): a mean is asked only of another peer
 Result<Bytes> Aggregator::Work::make_mean(const Hops& hops, SumCall call, const std::stop_token& stop) {
   const auto count = aggregator_.format_.slices()[call.slice].count;
   while (call.hop < hops.last()) {
@@ -147,5 +148,6 @@ Result<Bytes> Aggregator::Work::mean(const SumCall& call, const std::stop_token&
   if (first) promise.set_value(make_mean(hops, call, stop));
   return made.get();
 }
+// NOLINTEND(misc-no-recursion)
 
 }  // namespace potluck

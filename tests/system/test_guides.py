@@ -100,7 +100,7 @@ def test_an_owner_fine_tunes_distilgpt2_behind_nginx_with_three_volunteers(place
     cut_off = newcomer("cy")
     cut_off.host.ip(f"route add unreachable {operator.host.address}")
     everyone = [owner, ada, bob, cut_off]
-    owner.save("my-text.txt", (BUILD / "demo.txt").read_text()[: 40_000 if WHOLE else 20_000])
+    owner.save("my-text.txt", (BUILD / "demo.txt").read_text()[: 56_000 if WHOLE else 20_000])
     # Hugging Face is outside this internet, so the model is fetched beforehand.
     models = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "potluck/guides"
     place.start("init", "first", "--from", "distilgpt2", "--data", "text.txt", POTLUCK_HOME=str(models)).finish(600)

@@ -29,7 +29,12 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   find_package(OpenMP REQUIRED)
   file(GLOB kernels CONFIGURE_DEPENDS ../cpu/*.cpp)
   add_library(engine_cpu STATIC ${kernels})
-  target_compile_options(engine_cpu PRIVATE -O3)
+  if(POTLUCK_SANITIZERS)
+    # Only addresses are checked: one sanitizer cannot see OpenMP's barriers, and the other takes many minutes a file.
+    target_compile_options(engine_cpu PRIVATE -fno-sanitize=thread,undefined,float-cast-overflow)
+  else()
+    target_compile_options(engine_cpu PRIVATE -O3)
+  endif()
   # Highway includes these again for each instruction set.
   set(vectorised activations elements norms products softmax)
   list(TRANSFORM vectorised REPLACE ".+" "../cpu/\\0.cpp")

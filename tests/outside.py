@@ -17,7 +17,7 @@ OUTSIDE = {name: value for name, _, value in GIVEN if re.fullmatch(KEPT, name)} 
 }
 
 
-def run(*command, code=0, seconds=600, **settings):
+def run(*command, code=0, seconds=3600, **settings):
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, env=OUTSIDE | settings, text=True, start_new_session=True, **streams) as child:
         try:

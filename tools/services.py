@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import random
 import shutil
 import socket
 import subprocess
@@ -15,8 +16,14 @@ BUCKET_KEYS = {"AWS_ACCESS_KEY_ID": "potluck-test", "AWS_SECRET_ACCESS_KEY": "on
 
 
 def free_ports(count: int) -> list[int]:
-    with contextlib.ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+    """Below those that the kernel hands out, so that no other test takes one before it is used."""
+    ports: list[int] = []
+    for port in random.SystemRandom().sample(range(10_000, 32_768), 1000):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            ports.append(port)
+        if len(ports) == count:
+            return ports
+    raise OSError("too few ports are free")
 
 
 def start_nginx(workspace: Workspace, http: str) -> Process:

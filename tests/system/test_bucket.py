@@ -12,6 +12,8 @@ from tools.processes import Hub, wait_for
 from tools.relay import Relay
 from tools.services import BUCKET_KEYS, Seaweed
 
+pytestmark = pytest.mark.xdist_group("bucket")
+
 KEEPING = {"checkpoint_every": 3, "keep_checkpoints": 3}
 
 

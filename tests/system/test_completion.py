@@ -11,6 +11,8 @@ import pytest
 
 from tools.processes import BUILD, POTLUCK, ROOT, wait_for
 
+pytestmark = pytest.mark.xdist_group("completion")
+
 CASES = {
     "jo": "join",
     "--vers": "--version",

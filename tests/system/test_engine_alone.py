@@ -20,6 +20,7 @@ def test_the_engine_builds_alone_against_a_pytorch_install(engine_test):
     subprocess.run([engine_test, "cpu"], check=True)
 
 
+@pytest.mark.xdist_group("packages")  # which build in the same folder
 @pytest.mark.skipif(not shutil.which("nvidia-smi"), reason="needs an NVIDIA GPU")
 def test_the_engine_passes_its_test_on_a_gpu():
     subprocess.run([ROOT / "pixiw", "run", "test-cuda"], check=True)

@@ -11,6 +11,8 @@ import pytest
 from tools.engines import FRAMEWORKS, WITH_PACKAGE, command_of, join_with, start_program
 from tools.processes import BUILD, ROOT, wait_for
 
+pytestmark = pytest.mark.xdist_group("frameworks")
+
 DENSE = {"dense", "regression", "frozen layers", "dense with dropout", "convolutions", "strides", "a mask"}
 STEPS = {f"steps of {optimizer}" for optimizer in ("muon", "adamw", "lamb", "sgd")}
 

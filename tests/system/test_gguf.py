@@ -12,6 +12,8 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 
 from tools.processes import ROOT, Process
 
+pytestmark = pytest.mark.xdist_group("gguf")
+
 PROMPT = "The cook said"
 STRANGE = "It's 12345 o'clock,  isn't it ?\n\n\tআমার সোনার বাংলা — naïve ÿ 🙂 <|endoftext|> end"
 LLAMA3_WORDS = (

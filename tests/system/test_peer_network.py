@@ -65,6 +65,7 @@ def test_two_behind_routers_punch_a_hole_and_spare_the_hub(world):
     assert hub.status()["sent"] < 100_000
 
 
+@pytest.mark.quiet
 def test_homes_that_all_call_each_other_at_once_get_direct_links(world):
     hub = world.relay()
     crowd = [world.node(world.home(), hub) for _ in range(8)]
@@ -102,6 +103,7 @@ def test_one_with_a_public_address_is_found_reachable_and_is_dialled_back(world)
     assert wait_for(lambda: hub.status()["peers"], "the hub to list it") == [ada.peer()]
 
 
+@pytest.mark.quiet
 def test_where_routers_choose_random_ports_only_a_backbone_carries_a_slice(world):
     hub = world.relay()
     ada, bob = world.volunteers(hub, random_ports=True)
@@ -146,6 +148,7 @@ def test_nodes_of_two_campaigns_do_not_mix(world):
 
 
 @pytest.mark.parametrize("transport", ["tcp/4001", "udp/4001/quic-v1"])
+@pytest.mark.quiet
 def test_a_call_fails_soon_after_its_peer_falls_silent(world, transport):
     host, over = world.host(), threading.Event()
 
@@ -164,6 +167,7 @@ def test_a_call_fails_soon_after_its_peer_falls_silent(world, transport):
     assert time.monotonic() - began < 25
 
 
+@pytest.mark.quiet
 def test_a_node_measures_each_direction_of_its_link(world):
     up, down = 2e6, 6e6
     ada = world.node(world.host(up, down))

@@ -204,6 +204,8 @@ def test_nothing_is_sent_for_an_onion_link_without_a_proxy_or_with_a_mistyped_on
 # Takes one request, and then turns loopback off, so that no packet says that the connection is gone.
 FORGETFUL_ROUTER = """
 import fcntl, socket, struct, subprocess, sys
+
+pytestmark = pytest.mark.xdist_group("proxies")
 SIOCSIFFLAGS = 0x8914
 with socket.socket() as server:
     fcntl.ioctl(server, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", 1))

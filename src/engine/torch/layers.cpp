@@ -20,6 +20,7 @@
 #include "engine/torch/fast.h"
 #include "engine/torch/mixture.h"
 
+// NOLINTBEGIN(misc-no-recursion): a layer of experts runs their graph, which has no experts itself
 namespace potluck {
 namespace {
 
@@ -242,3 +243,4 @@ Outputs forward(const Graph& graph, const Pass& pass) {
 }
 
 }  // namespace potluck
+// NOLINTEND(misc-no-recursion)

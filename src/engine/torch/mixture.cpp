@@ -13,6 +13,7 @@
 #include "engine/torch/devices.h"
 #include "engine/torch/fast.h"
 
+// NOLINTBEGIN(misc-no-recursion): a layer of experts runs their graph, which has no experts itself
 namespace potluck {
 namespace {
 
@@ -170,3 +171,4 @@ at::Tensor run_mixture(const Graph& graph, std::size_t index, const at::Tensor& 
 }
 
 }  // namespace potluck
+// NOLINTEND(misc-no-recursion)

@@ -12,6 +12,8 @@
 #include "codec/bits.h"
 #include "codec/kernels.h"
 
+#include "base/clones.h"
+
 namespace potluck {
 namespace {
 
@@ -57,8 +59,8 @@ struct Selection {
   std::span<const std::uint16_t> places;
 };
 
-[[gnu::target_clones("avx2", "default")]] void turn_places(const std::uint16_t* window, std::int16_t turn,
-                                                           std::int16_t size, std::span<std::uint16_t> places) {
+CLONED_FOR("avx2")
+void turn_places(const std::uint16_t* window, std::int16_t turn, std::int16_t size, std::span<std::uint16_t> places) {
   for (std::size_t i = 0; i < places.size(); ++i) {
     const auto place = static_cast<std::int16_t>(window[i] + turn);
     places[i] = static_cast<std::uint16_t>(place < size ? place : place - size);

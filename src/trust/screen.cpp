@@ -6,6 +6,8 @@
 #include <numeric>
 #include <ranges>
 
+#include "base/clones.h"
+
 namespace potluck {
 namespace {
 
@@ -68,8 +70,8 @@ Signs signs_of(Sketch sketch) {
   return signs;
 }
 
-[[gnu::target_clones("popcnt", "default")]] bool has_copy(std::span<const std::pair<Sketch, Signs>> earlier,
-                                                          Sketch sketch, const Signs& signs) {
+CLONED_FOR("popcnt")
+bool has_copy(std::span<const std::pair<Sketch, Signs>> earlier, Sketch sketch, const Signs& signs) {
   for (const auto& [other, its_signs] : earlier) {
     int unlike = 0;
     for (std::size_t i = 0; i < signs.size(); ++i) unlike += std::popcount(signs[i] ^ its_signs[i]);

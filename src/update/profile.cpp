@@ -4,6 +4,8 @@
 #include <cmath>
 #include <ranges>
 
+#include "base/clones.h"
+
 namespace potluck {
 namespace {
 
@@ -14,7 +16,8 @@ auto moving_tensors(const Graph& graph) {
 }
 
 // In lanes, so that the order of every sum is the same on any processor. Each adds up few enough values for a float.
-[[gnu::target_clones("avx2", "default")]] double squared_norm(std::span<const float> values) {
+CLONED_FOR("avx2")
+double squared_norm(std::span<const float> values) {
   using Lanes [[gnu::vector_size(32)]] = float;
   constexpr std::size_t lanes = sizeof(Lanes) / sizeof(float);
   constexpr std::size_t block = 256 * lanes;
@@ -42,8 +45,8 @@ auto moving_tensors(const Graph& graph) {
   return sum;
 }
 
-[[gnu::target_clones("avx512f", "avx2", "default")]] void add_signed(std::span<const float> values, const float* signs,
-                                                                     float* sums) {
+CLONED_FOR("avx512f", "avx2")
+void add_signed(std::span<const float> values, const float* signs, float* sums) {
   for (std::size_t j = 0; j < values.size(); ++j) sums[j] += signs[j] * values[j];
 }
 

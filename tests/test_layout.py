@@ -44,3 +44,33 @@ def test_potluck_does_not_link_libtorch():
 def test_formatting_is_compiled_once():
     callers = [path for path in SOURCE.rglob("*") if path.is_file() and "std::format(" in path.read_text()]
     assert callers == [SOURCE / "reader/parquet/main.cpp"], "use format_text, of base/format.h"
+
+
+def follows_an_element(code, at):
+    """Whether this place is in braces that initialise something, after their first element."""
+    depth, after_comma = 0, False
+    for i in range(at - 1, 0, -1):
+        if code[i] in ")]}":
+            depth += 1
+        elif depth:
+            depth -= code[i] in "([{"
+        elif code[i] == ";":
+            break
+        elif code[i] == "{" and re.search(r"(\)|>|:|\]|else|const|mutable|override) $", code[i - 10 : i]):
+            break  # a block
+        elif code[i] == "{" and after_comma:
+            return True
+        elif code[i] in "([,":
+            after_comma = code[i] == ","
+    return False
+
+
+def test_no_try_leaves_a_half_made_object():
+    """GCC does not destroy the elements before it, which leaks whatever they hold."""
+    assert follows_an_element("auto made = Pair{name, f(1, TRY(g()))};", 28)
+    found = []
+    for path in [*SOURCE.rglob("*.h"), *SOURCE.rglob("*.cpp")]:
+        code = re.sub(r"""//.*|"(\\.|[^"\\\n])*"|'\\?.'""", "", path.read_text())
+        places = (each.start() for each in re.finditer(r"\bTRY\(", code))
+        found += [f"{path}:{code.count(chr(10), 0, at) + 1}" for at in places if follows_an_element(code, at)]
+    assert not found, " ".join(found)

@@ -36,7 +36,8 @@ Result<> cut_ledger(const Campaign& campaign, LedgerDb& ledger, EntryIndex from)
   return ledger.transaction([&]() -> Result<> {
     TRY(each_entry_from(ledger, from, [&](const Entry& entry) -> Result<> {
       if (entry.kind == EntryKind::release) TRY(ledger.remove_release(entry.number()));
-      const auto credit = TRY(credit_in(campaign, {entry, TRY(ledger.details(entry.index))}));
+      auto details = TRY(ledger.details(entry.index));
+      const auto credit = TRY(credit_in(campaign, {entry, std::move(details)}));
       for (const auto& each : credit) TRY(ledger.remove_credit(each.key, each.tokens));
       return {};
     }));

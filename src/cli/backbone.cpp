@@ -31,12 +31,15 @@ class BackboneCommand final : public Command {
       return fail(Cause::input, "a backbone shows its address to its peers, so it cannot be an onion service.");
     TRY(check_public_url(public_url_));
     node_.port = static_cast<std::uint16_t>(peer_port_);
-    const BackboneOptions options{.link = TRY(link_.parse()),
+    auto link = TRY(link_.parse());
+    auto address = TRY(Address::parse(listen_));
+    auto hosting = TRY(HostingOptions().chosen(TRY(link_.proxy.chosen())));
+    const BackboneOptions options{.link = std::move(link),
                                   .folder = folder_,
-                                  .address = TRY(Address::parse(listen_)),
+                                  .address = std::move(address),
                                   .public_url = public_url_,
                                   .node = node_,
-                                  .hosting = TRY(HostingOptions().chosen(TRY(link_.proxy.chosen())))};
+                                  .hosting = std::move(hosting)};
     return from_hub(run_backbone(options, TRY(volunteer_key(TRY(find_home()))), print_line, stop));
   }
 

@@ -93,7 +93,8 @@ Result<HostOptions> HostingOptions::chosen(const std::string& proxy) const {
     return fail(Cause::input, "--source-url must start with http:// or https://.");
   if (!wheels_url.empty() && !is_web_address(wheels_url))
     return fail(Cause::input, "--wheels-url must start with http:// or https://.");
-  options.shell = {.engine = !no_engine, .mirrors = mirrors, .bucket = TRY(bucket.chosen(proxy))};
+  auto chosen_bucket = TRY(bucket.chosen(proxy));
+  options.shell = {.engine = !no_engine, .mirrors = mirrors, .bucket = std::move(chosen_bucket)};
   for (auto& mirror : options.shell.mirrors) mirror.erase(mirror.find_last_not_of('/') + 1);
   if (mirrors.size() > Sources::most_mirrors || !std::ranges::all_of(mirrors, is_mirror)) {
     return fail(Cause::input, "--mirror takes up to {} addresses such as https://cdn.example.org.",

@@ -17,7 +17,8 @@ struct Ticket {
 
 // The volunteer's first, and then the one that founds campaigns.
 Result<std::vector<SecretKey>> keys_to_lend(const Home& home) {
-  std::vector keys{TRY(volunteer_key(home)), TRY(SecretKey::load_or_create(home.owner_key()))};
+  std::vector keys{TRY(volunteer_key(home))};
+  keys.push_back(TRY(SecretKey::load_or_create(home.owner_key())));
   for (const auto earlier = TRY(owner_keys(home)); const auto& key : earlier) {
     if (key.text() != keys[1].text() && keys.size() < Sessions::most_grants) keys.push_back(key);
   }

@@ -54,7 +54,10 @@ Result<Signer> OrderOptions::connect(const std::stop_token& stop) const {
   }
   const auto owner = std::ranges::find(owners, TRY(remote.holders()).owner, &SecretKey::public_key<OwnerKey>);
   if (owner != owners.end()) return Signer{.remote = std::move(remote), .key = *owner};
-  if (signer != "owner") return Signer{.remote = std::move(remote), .key = TRY(volunteer_key(home))};
+  if (signer != "owner") {
+    const auto key = TRY(volunteer_key(home));
+    return Signer{.remote = std::move(remote), .key = key};
+  }
   return fail(Cause::input,
               "this campaign's owner key is not on this machine. Bring it with `potluck key import --owner`.");
 }

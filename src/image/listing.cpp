@@ -149,7 +149,8 @@ class Listing {
         return std::nullopt;
       }
     }
-    return ImageSource{path, ImageForm::single, TRY(decode_image(path, Decode::header)).shape};
+    const auto shape = TRY(decode_image(path, Decode::header)).shape;
+    return ImageSource{path, ImageForm::single, shape};
   }
 
   // By name, or else the only two that are left over.

@@ -7,7 +7,8 @@ namespace potluck {
 namespace {
 
 Result<Submission> submission_of(const Signed& message) {
-  return Submission{.message = message, .contribution = TRY(parse_message<Contribution>(message.text))};
+  auto contribution = TRY(parse_message<Contribution>(message.text));
+  return Submission{.message = message, .contribution = std::move(contribution)};
 }
 
 Result<> each_entry(LedgerDb& ledger, EntryIndex from, const std::function<Result<>(const Entry&)>& visit) {
@@ -26,10 +27,11 @@ Result<Details> read_details(LedgerDb& ledger, const Entry& entry) {
 
 // Nothing for an entry that audits, standing and heals no longer go by.
 Result<std::optional<Deed>> deed_of(LedgerDb& ledger, const Entry& entry, RoundIndex oldest) {
-  if (entry.kind == EntryKind::trust) return Deed{entry, TRY(read_details<TrustDetails>(ledger, entry))};
-  if (entry.kind == EntryKind::heal) return Deed{entry, TRY(read_details<HealDetails>(ledger, entry))};
+  const auto as_deed = [&](auto details) { return std::optional(Deed{entry, std::move(details)}); };
+  if (entry.kind == EntryKind::trust) return read_details<TrustDetails>(ledger, entry).transform(as_deed);
+  if (entry.kind == EntryKind::heal) return read_details<HealDetails>(ledger, entry).transform(as_deed);
   if (entry.kind == EntryKind::round && entry.round > oldest) {
-    return Deed{entry, TRY(read_details<RoundDetails>(ledger, entry))};
+    return read_details<RoundDetails>(ledger, entry).transform(as_deed);
   }
   if (entry.kind == EntryKind::term || (entry.has_checkpoint() && entry.round >= oldest)) return Deed{entry};
   return std::nullopt;
@@ -38,7 +40,8 @@ Result<std::optional<Deed>> deed_of(LedgerDb& ledger, const Entry& entry, RoundI
 }  // namespace
 
 Result<Recovered> Keeper::recover() {
-  Recovered found{.chain = chain_, .oldest_round = TRY(ledger_.oldest_round())};
+  const auto oldest = TRY(ledger_.oldest_round());
+  Recovered found{.chain = chain_, .oldest_round = oldest};
   TRY(recover_chain(found));
   TRY(campaign_.manifest.policy.stepper == Stepping::hub ? restore_state() : restore_weights());
   TRY(recover_open_round(found));

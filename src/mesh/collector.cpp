@@ -86,9 +86,10 @@ Result<> Collector::begin(const Claim& claim, const Parcel& parcel) {
 Result<> Collector::scatter(const Submission& submission, const std::stop_token& stop) {
   const auto claim = claim_of(submission);
   const auto began = clock_now();
+  auto placement = TRY(directory_.place(submission.volunteer(), began));
   Scattered scattered{.parcel = {submission.contribution.payload, submission.unit().round},
                       .holder = peer_of(submission.volunteer()),
-                      .placement = TRY(directory_.place(submission.volunteer(), began))};
+                      .placement = std::move(placement)};
   TRY(begin(claim, scattered.parcel));
   auto done = settle(scattered, nullptr, stop).and_then([&](const std::vector<ProfilePart>& parts) -> Result<> {
     Profiler profiler(graph_);

@@ -37,7 +37,8 @@ Computing why_not(const Averaging& averaging, const Planned& peer, double round_
 
 Result<PlanReview> review_plan(const Averaging& averaging, Scheme scheme) {
   const auto began = std::chrono::steady_clock::now();
-  PlanReview review{.scheme = scheme, .plan = TRY(make_plan(averaging, scheme))};
+  auto plan = TRY(make_plan(averaging, scheme));
+  PlanReview review{.scheme = scheme, .plan = std::move(plan)};
   review.planning_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
 
   const auto& groups = review.plan.groups;

@@ -293,8 +293,8 @@ HttpClient::HttpClient(std::string proxy)
 Result<HttpReply> HttpClient::send(const HttpCall& call, const std::stop_token& stop) {
   const auto url = Url::parse(call.url);
   if (!url) return fail(Cause::failed, "the address is not a URL");
-  Transfer transfer{
-      .call = call, .stop = stop, .proxy = TRY(route_to(*url, proxy_)).proxy, .encrypted = url->scheme == "https"};
+  const auto route = TRY(route_to(*url, proxy_));
+  Transfer transfer{.call = call, .stop = stop, .proxy = route.proxy, .encrypted = url->scheme == "https"};
   const auto not_public = [] { return fail(Cause::failed, "its address is not a public one"); };
   if (transfer.proxy && call.public_or && !is_public_host(url->host) && call.public_or != url->host)
     return not_public();

@@ -36,8 +36,8 @@ Result<CampaignFolder> CampaignFolder::open(const fs::path& path) {
     return fail(Cause::damaged, "manifest.json in {} has been changed. Restore it from a backup.", path.string());
   }
   const auto founding = TRY(Campaign::parse(std::string(text_of(text))));
-  CampaignFolder folder{
-      .path = path, .key = TRY(SecretKey::load(path / "hub.key")), .founding = founding, .campaign = founding};
+  const auto hub_key = TRY(SecretKey::load(path / "hub.key"));
+  CampaignFolder folder{.path = path, .key = hub_key, .founding = founding, .campaign = founding};
   TRY(read_history(folder).transform_error(std::bind_front(with_remedy, path)));
   return folder;
 }

@@ -124,7 +124,8 @@ Result<Ruling> Grower::judge(const VolunteerKey& author, bool moderates, bool fu
     auto& own = model ? *model : model.emplace(TRY(TreeModel::load(folder_.campaign, offer.weights, blobs, options_)));
     return own.wear(expert).and_then([&] { return own.loss_on(text, stop_.get_token()); });
   };
-  auto ruling = TRY(judge_offer({blobs, held_out, chain.tree(), TRY(swaps_in(folder_)), loss_of}, offer, author));
+  auto swaps = TRY(swaps_in(folder_));
+  auto ruling = TRY(judge_offer({blobs, held_out, chain.tree(), std::move(swaps), loss_of}, offer, author));
   if (ruling.job.details.held_out) TRY(held_out.put(bytes_of(offer.held_out)));
   return ruling;
 }

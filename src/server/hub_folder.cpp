@@ -64,7 +64,8 @@ Result<Prepared> prepare_again(const CampaignFolder& folder, const CampaignFile&
   const auto& manifest = folder.founding.manifest;
   if (!manifest.base) return prepare_data(file, nullptr, options);
   auto blobs = folder.blobs();
-  const Reading reading{.encoding = manifest.data.encoding, .tokenizer = TRY(tokenizer_of(manifest, blobs))};
+  auto tokenizer = TRY(tokenizer_of(manifest, blobs));
+  const Reading reading{.encoding = manifest.data.encoding, .tokenizer = std::move(tokenizer)};
   return prepare_data(TRY(file.over(manifest.model, *manifest.base)), &reading, options);
 }
 

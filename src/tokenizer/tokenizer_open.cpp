@@ -118,7 +118,8 @@ using namespace tokenizing;
 Result<Tokenizer> Tokenizer::open(const fs::path& path) {
   const auto files = TRY(find_files(path));
   const auto config = TRY(read_config(files.folder / "tokenizer_config.json"));
-  std::vector configs{config, TRY(read_config(files.folder / "special_tokens_map.json"))};
+  const auto special = TRY(read_config(files.folder / "special_tokens_map.json"));
+  std::vector configs{config, special};
   // transformers lets the older file win, except where a newer version wrote the configuration.
   if (!config["added_tokens_decoder"].stated()) std::ranges::reverse(configs);
   auto json = TRY(files.merges.empty() ? read_text(files.main, limits::tokenizer_bytes) : convert_gpt2(files, config));

@@ -62,14 +62,16 @@ Outcome get_hub(Call& call) {
 Outcome post_login(Call& call) {
   if (!call.sealed) return refusal(403, "only `potluck login` can do that.");
   if (!call.site.logins.take(call.visitor.address)) return too_many();
-  const Session session{.delegate = call.visitor.volunteer(), .grants = TRY(read_body<Login>(call)).grants};
+  const auto login = TRY(read_body<Login>(call));
+  const Session session{.delegate = call.visitor.volunteer(), .grants = login.grants};
   const auto& own = call.host.options().base_url;
   for (const auto& grant : session.grants) {
     if (is_own_address(Grant::read(grant).value_or(Grant()).url, own)) continue;
     return fail(Cause::input, "this hub knows itself as {}. Sign in there, or have its operator set --public-url.",
                 own);
   }
-  return json_response({{"ticket", TRY(call.site.sessions.issue_ticket(session, date_now())).hex()}});
+  const auto ticket = TRY(call.site.sessions.issue_ticket(session, date_now()));
+  return json_response({{"ticket", ticket.hex()}});
 }
 
 Outcome post_session(Call& call) {

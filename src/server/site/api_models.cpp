@@ -92,8 +92,9 @@ Outcome get_example(Call& call) {
         const auto& image = folder.campaign.manifest.data.encoding.image;
         if (!image || !index || *index >= showcase.examples.size() || showcase.examples[*index].levels.empty())
           return no_such("image");
+        auto png = TRY(encode_png(showcase.examples[*index].levels, {image->side, image->channels}));
         return HttpResponse{.content_type = "image/png",
-                            .body = TRY(encode_png(showcase.examples[*index].levels, {image->side, image->channels})),
+                            .body = std::move(png),
                             .headers = {{"Cache-Control", "private, max-age=86400"}}};
       });
 }
@@ -126,9 +127,10 @@ Outcome get_archive(Call& call) {
       call.site.packing,
       [folder = tenant.shell->folder(), wanted = *release,
        oldest = releases.front().number](const std::stop_token&) -> Outcome {
+        auto archive = TRY(archive_of(*folder, wanted, oldest));
         return HttpResponse{
             .content_type = "application/x-tar",
-            .file = TRY(archive_of(*folder, wanted, oldest)),
+            .file = std::move(archive),
             .headers = {{"Cache-Control", "no-store"},
                         {"Content-Disposition",
                          format_text("attachment; filename=\"{}.tar\"", archive_name(folder->campaign.id, wanted))}}};

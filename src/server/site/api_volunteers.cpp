@@ -133,8 +133,8 @@ Outcome get_volunteer(Call& call) {
   auto days = Json::array();
   const auto today = date_now() / day_seconds;
   for (auto day = today + 1 - shown_days; day <= today; ++day) {
-    days.push_back(
-        {{"date", day * day_seconds}, {"tokens", TRY(tenant.chronicler->reader().work_on(day, place->key))}});
+    const auto tokens = TRY(tenant.chronicler->reader().work_on(day, place->key));
+    days.push_back({{"date", day * day_seconds}, {"tokens", tokens}});
   }
   const auto& contributor = contributor_at(tenant, *place);
   const auto& pledges = tenant.page.pledges();

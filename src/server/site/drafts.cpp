@@ -69,10 +69,8 @@ Result<HubDraft*> Drafts::load(const DraftId& id) {
   const auto folder = folder_ / id.hex();
   const auto text = TRY(read_file(folder / "draft.json", limits::message_bytes));
   const auto origin = TRY(parse_record<HubDraft::Origin>(text_of(text), "draft.json"));
-  HubDraft draft{.id = id,
-                 .origin = origin,
-                 .hub = TRY(SecretKey::load_or_create(folder / "hub.key")).public_key<HubKey>(),
-                 .folder = folder};
+  const auto hub_key = TRY(SecretKey::load_or_create(folder / "hub.key"));
+  HubDraft draft{.id = id, .origin = origin, .hub = hub_key.public_key<HubKey>(), .folder = folder};
   std::error_code error;
   for (fs::recursive_directory_iterator each(folder / "files", error), end; !error && each != end;
        each.increment(error)) {

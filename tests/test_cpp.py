@@ -6,9 +6,10 @@ import subprocess
 
 import pytest
 
-from tools.processes import BUILD
+from tools.processes import BUILD, ROOT
 
 PROGRAM = BUILD / os.environ.get("POTLUCK_TESTS", "potluck-tests")
+ENVIRONMENT = {"TSAN_OPTIONS": f"suppressions='{ROOT}/tests/cpp/not_races.txt'"} | os.environ
 
 
 def cases():
@@ -23,7 +24,7 @@ def cases():
 @pytest.mark.parametrize("name", cases())
 def test_case(name):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "errors": "replace"}
-    done = subprocess.run([PROGRAM, f"--gtest_filter={name}"], timeout=1800, **streams)
+    done = subprocess.run([PROGRAM, f"--gtest_filter={name}"], env=ENVIRONMENT, timeout=1800, **streams)
     if done.returncode == 0 and "[  SKIPPED ] 1 test" in done.stdout:
         pytest.skip(done.stdout.partition("Skipped")[2].strip().splitlines()[0])
     if done.returncode != 0 or "[  PASSED  ] 1 test" not in done.stdout:

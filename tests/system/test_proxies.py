@@ -17,6 +17,8 @@ from test_hugging_face import Site, published, start_from  # noqa: F401
 
 from tools.processes import POTLUCK, ROOT, Hub, Process
 
+pytestmark = pytest.mark.xdist_group("proxies")
+
 ONION = "potluck" * 8 + ".onion"
 FAR_SIDE = "127.83.141.219"  # the volunteer's address, as the hub sees it
 PASSWORD = "s3cr@t/word"
@@ -204,8 +206,6 @@ def test_nothing_is_sent_for_an_onion_link_without_a_proxy_or_with_a_mistyped_on
 # Takes one request, and then turns loopback off, so that no packet says that the connection is gone.
 FORGETFUL_ROUTER = """
 import fcntl, socket, struct, subprocess, sys
-
-pytestmark = pytest.mark.xdist_group("proxies")
 SIOCSIFFLAGS = 0x8914
 with socket.socket() as server:
     fcntl.ioctl(server, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", 1))
